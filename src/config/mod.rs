@@ -1,0 +1,108 @@
+//! `config.toml`: parsed once, handed down in pieces.
+
+mod error;
+mod models;
+mod network;
+mod sandbox;
+mod values;
+
+pub use error::ConfigError;
+pub use models::*;
+pub use network::*;
+pub use sandbox::*;
+pub use values::*;
+
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::num::NonZero;
+use std::path::Path;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub timezone: Zone,
+    pub server: Server,
+    pub providers: BTreeMap<String, ProviderConfig>,
+    pub models: Vec<ModelConfig>,
+    pub retry: Retry,
+    pub limits: Limits,
+    pub sandbox: SandboxConfig,
+    pub network: NetworkConfig,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Server {
+    pub listen: SocketAddr,
+    /// Accepted as `Host` and `Origin`, beside the listening address.
+    pub public_url: Option<HttpUrl>,
+}
+
+impl Default for Server {
+    fn default() -> Self {
+        Self { listen: ([127, 0, 0, 1], 17890).into(), public_url: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retry {
+    pub rate_limit_waits_s: Vec<Seconds>,
+    pub timeout_attempts: NonZero<u32>,
+    pub timeout_wait_s: Seconds,
+    pub cooldown_s: Seconds,
+}
+
+impl Default for Retry {
+    fn default() -> Self {
+        Self {
+            rate_limit_waits_s: [5, 10, 15].map(Seconds::whole).into(),
+            timeout_attempts: const { NonZero::new(3).unwrap() },
+            timeout_wait_s: Seconds::whole(15),
+            cooldown_s: Seconds::whole(1800),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub max_tool_iterations: NonZero<u32>,
+    pub max_parallel_tools: NonZero<usize>,
+    /// How long `POST /v1/send` holds before it returns a run that is still going.
+    pub send_timeout_s: Seconds,
+    pub pending_expiry_s: Seconds,
+    /// For a call whose tool sets no time limit of its own.
+    pub tool_timeout_s: Seconds,
+    pub tool_output_bytes: AtLeast<1024>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            max_tool_iterations: const { NonZero::new(256).unwrap() },
+            max_parallel_tools: const { NonZero::new(16).unwrap() },
+            send_timeout_s: Seconds::whole(600),
+            pending_expiry_s: Seconds::whole(24 * 3600),
+            tool_timeout_s: Seconds::whole(60),
+            tool_output_bytes: AtLeast(32768),
+        }
+    }
+}
+
+impl Config {
+    /// Reads the file. Where there is none, everything has its default.
+    pub fn load(path: &Path) -> Result<Self, ConfigError> {
+        match std::fs::read(path) {
+            Ok(bytes) => Self::parse(&crate::text::from_file(&bytes), path),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(Self::default()),
+            Err(source) => Err(ConfigError::Unreadable { path: path.into(), source }),
+        }
+    }
+
+    /// `path` only names the file in errors.
+    pub fn parse(text: &str, path: &Path) -> Result<Self, ConfigError> {
+        toml::from_str(text).map_err(|error| ConfigError::from_toml(&error, text, path))
+    }
+}

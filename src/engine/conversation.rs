@@ -1,0 +1,62 @@
+//! The conversation in a form that belongs to no provider. It is stored in the journal as it is.
+
+use crate::protocol::{ModelName, is_default};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+/// Neighbours may have the same role; wire adapters merge them. Every call is followed by its
+/// result, in call order, before any other message.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Message {
+    User { text: String, images: Vec<Image> },
+    Assistant(Assistant),
+    Tool(ToolResult),
+}
+
+impl Message {
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::User { text: text.into(), images: Vec::new() }
+    }
+}
+
+/// In a conversation it always has text or calls.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Assistant {
+    /// Who wrote it. Only the same model gets `reasoning` and `private` back.
+    pub model: ModelName,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub text: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reasoning: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub calls: Vec<ToolCall>,
+    /// What the wire adapter must replay unchanged, such as signed reasoning. Opaque to all others.
+    /// It refers to calls by position, since the engine may replace their ids.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub private: Option<serde_json::Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    /// The provider's id. The engine replaces one that is empty or already in the conversation.
+    pub id: String,
+    pub name: String,
+    /// JSON text as the model wrote it, valid or not; `{}` where it wrote none.
+    pub arguments: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolResult {
+    pub call_id: String,
+    /// The name in the call, so `run_tool` for a wrapped one.
+    pub name: String,
+    /// Never empty.
+    pub text: String,
+    pub is_error: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Image {
+    pub media_type: String,
+    pub base64: Arc<str>,
+}

@@ -1,0 +1,98 @@
+//! What the engine knows of a tool call: its class, its plan before it runs, and its output.
+
+use super::conversation::Image;
+use super::knowledge::Learned;
+use crate::protocol::{Confirmation, Display, Prompt, is_default};
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// Concurrent, deduplicated, and safe to repeat.
+    ReadOnly,
+    /// Runs alone, and touches nothing outside the session, so it too is safe to repeat.
+    Inward,
+    /// Runs alone, and is never started twice.
+    Changing,
+}
+
+/// What a call would do, found out without doing it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Plan {
+    /// A short line for progress displays, such as the path or the command.
+    pub title: String,
+    pub need: Need,
+    pub touches: Touches,
+}
+
+/// What a call needs from a person.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Need {
+    #[default]
+    Nothing,
+    Approval(Risk, Confirmation),
+    /// The call is a question, and the answers are its result.
+    Answers(Vec<Prompt>),
+}
+
+/// Which permission modes let a call run unasked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Risk {
+    /// It stays inside the work directory or the sandbox: `workspace` and `allow_all`.
+    Contained,
+    /// `allow_all` only.
+    Wide,
+    /// No mode and no grant: a guard that should hold cannot.
+    Unguarded,
+}
+
+/// What a call reads or may change, for deduplication.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Touches {
+    /// Nothing on this machine; an equal call gives an equal result.
+    #[default]
+    Nothing,
+    /// Reads these files, which are as stamped.
+    Files(Vec<Stamp>),
+    /// Reads what no stamp can vouch for, such as a whole tree or a page asked for afresh. An
+    /// equal call runs again, and only a result that came out equal is shortened.
+    Unstamped,
+    /// Changes these paths and no others.
+    Writes(Vec<PathBuf>),
+    /// May change any file.
+    Anything,
+}
+
+/// A file's state as its metadata tells it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stamp {
+    pub path: PathBuf,
+    pub modified_ns: i64,
+    pub len: u64,
+}
+
+/// A call's result. A failure is a result too: the model reads it and tries something else.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Output {
+    pub text: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_error: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub images: Vec<Image>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub display: Option<Display>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub learned: Learned,
+}
+
+impl Output {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    pub fn error(text: impl Into<String>) -> Self {
+        Self { is_error: true, ..Self::text(text) }
+    }
+}

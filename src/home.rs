@@ -1,0 +1,91 @@
+//! Where Errand keeps its files.
+
+use crate::protocol::SessionId;
+use std::collections::BTreeMap;
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+/// Environment variables, read once and handed down.
+pub type Env = BTreeMap<String, String>;
+
+/// This process's environment, less any variable that is not Unicode.
+pub fn process_env() -> Env {
+    std::env::vars_os()
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+        .collect()
+}
+
+#[derive(Clone, Debug)]
+pub struct Home {
+    /// `ERRAND_HOME`, with links resolved.
+    pub root: PathBuf,
+    /// The user's own home folder, with links resolved.
+    pub user: PathBuf,
+}
+
+impl Home {
+    /// The home that the environment names, created if need be.
+    pub fn from_env() -> io::Result<Self> {
+        let user = std::env::home_dir().ok_or_else(|| io::Error::other("HOME is not set"))?;
+        let named = std::env::var_os("ERRAND_HOME").filter(|root| !root.is_empty());
+        let root = named.map_or_else(|| user.join(".errand"), |root| expand_tilde(root.as_ref(), &user));
+        Self::create(&root, &user).map_err(|error| {
+            io::Error::other(format!("cannot use {} as Errand's home: {error}", root.display()))
+        })
+    }
+
+    pub fn create(root: &Path, user: &Path) -> io::Result<Self> {
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(root)?;
+        std::fs::set_permissions(root, std::fs::Permissions::from_mode(0o700))?;
+        Ok(Self { root: root.canonicalize()?, user: user.canonicalize().unwrap_or_else(|_| user.into()) })
+    }
+
+    pub fn config(&self) -> PathBuf {
+        self.root.join("config.toml")
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.root.join("errand.db")
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.root.join("errand.sock")
+    }
+
+    pub fn lock(&self) -> PathBuf {
+        self.root.join("errand.lock")
+    }
+
+    pub fn token(&self) -> PathBuf {
+        self.root.join("token")
+    }
+
+    pub fn persona(&self) -> PathBuf {
+        self.root.join("persona.md")
+    }
+
+    pub fn skills(&self) -> PathBuf {
+        self.root.join("skills")
+    }
+
+    pub fn logs(&self) -> PathBuf {
+        self.root.join("logs")
+    }
+
+    /// Where the whole of a session's cut tool output is kept. Named by a digest, since clients
+    /// choose session ids.
+    pub fn outputs(&self, session: &SessionId) -> PathBuf {
+        use sha2::Digest;
+        self.root.join("outputs").join(hex::encode(&sha2::Sha256::digest(session.as_str())[..10]))
+    }
+
+    pub fn default_work_dir(&self) -> PathBuf {
+        self.user.join("errand")
+    }
+}
+
+/// `path` with a leading `~` replaced by the user's home folder.
+pub fn expand_tilde(path: &Path, user: &Path) -> PathBuf {
+    path.strip_prefix("~").map_or_else(|_| path.into(), |rest| user.join(rest))
+}

@@ -1,0 +1,13 @@
+//! Errand, a self-hosted AI agent. `docs/architecture.md` has the map of these modules.
+
+pub mod actors;
+pub mod config;
+pub mod engine;
+pub mod home;
+pub mod net;
+pub mod protocol;
+pub mod providers;
+pub mod secrets;
+pub mod store;
+pub mod text;
+pub mod tools;

@@ -1,0 +1,31 @@
+//! Outbound HTTP: the one place that builds clients.
+
+use crate::config::NetworkConfig;
+
+/// A client for a server that the owner configured, such as a provider. It goes through
+/// `network.proxy`, else through the proxy that the environment names, and follows no redirect,
+/// which would carry a key to another host.
+pub fn trusted_client(server: &url::Url, network: &NetworkConfig) -> reqwest::Result<reqwest::Client> {
+    let mut builder = builder()
+        .redirect(reqwest::redirect::Policy::none())
+        // Reading the system's certificates takes longer than the rest of start-up.
+        .tls_built_in_root_certs(server.scheme() == "https" || network.proxy.is_some());
+    if let Some(proxy) = &network.proxy {
+        builder =
+            builder.proxy(reqwest::Proxy::all(proxy.0.as_str())?.no_proxy(reqwest::NoProxy::from_env()));
+    }
+    builder.build()
+}
+
+fn builder() -> reqwest::ClientBuilder {
+    reqwest::Client::builder()
+        .user_agent(concat!("errand/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(std::time::Duration::from_secs(10))
+}
+
+/// Why a request failed: the innermost cause, which never holds the URL and so never a token.
+pub fn describe(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
+}

@@ -1,0 +1,46 @@
+//! The errors that clients get: a stable code, and a message for a person.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorCode {
+    BadRequest,
+    Unauthorized,
+    Forbidden,
+    NotFound,
+    MethodNotAllowed,
+    /// The question has been settled, or the idempotency key belongs to another message.
+    Conflict,
+    TooLarge,
+    Overloaded,
+    NoModel,
+    /// The provider failed, and so did every retry and fallback.
+    Provider,
+    ContextOverflow,
+    /// The run could not go on: it crashed the daemon repeatedly, or its replies were unusable.
+    RunFailed,
+    Storage,
+    Unavailable,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub code: ErrorCode,
+    pub message: String,
+}
+
+impl Error {
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self { code, message: message.into() }
+    }
+
+    pub fn bad_request(message: impl Into<String>) -> Self {
+        Self::new(ErrorCode::BadRequest, message)
+    }
+
+    pub fn not_found(what: &str, id: impl std::fmt::Display) -> Self {
+        Self::new(ErrorCode::NotFound, format!("There is no {what} with the id {id}."))
+    }
+}

@@ -1,0 +1,23 @@
+//! What clients see: ids, requests, runs, questions, events and error codes.
+
+mod error;
+mod event;
+mod ids;
+mod question;
+mod request;
+mod run;
+
+pub use error::*;
+pub use event::*;
+pub use ids::*;
+pub use question::*;
+pub use request::*;
+pub use run::*;
+
+/// Milliseconds since the Unix epoch.
+pub type Millis = i64;
+
+/// For `skip_serializing_if`: leaves out a field that holds its default.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

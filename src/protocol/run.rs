@@ -1,0 +1,100 @@
+//! Runs and sessions as clients see them.
+
+use super::{Error, Millis, ModelName, Question, RunId, SessionId, Settings};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunView {
+    pub run_id: RunId,
+    pub session_id: SessionId,
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    pub pending: Vec<Question>,
+}
+
+/// Where a run stands, or how it ended.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub status: RunStatus,
+    /// The answer; before the end, the model's latest words.
+    pub text: String,
+    pub model: Option<ModelName>,
+    pub usage: Usage,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+    /// Why a run that is done stopped short of finishing its task.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<Stopped>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunStatus {
+    #[default]
+    Running,
+    Waiting,
+    Done,
+    Failed,
+    Cancelled,
+}
+
+impl RunStatus {
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Running | Self::Waiting)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stopped {
+    RoundLimit,
+    Repeating,
+    /// The answer reached the model's output limit.
+    OutputLimit,
+    Refused,
+}
+
+/// Tokens and their cost, for one model call or summed over many.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    /// The whole prompt, the two cache counts included.
+    pub input_tokens: u64,
+    /// The whole reply, reasoning included.
+    pub output_tokens: u64,
+    pub cache_write_tokens: u64,
+    pub cache_hit_tokens: u64,
+    /// `None` where a price is unknown.
+    pub cost_usd: Option<f64>,
+}
+
+impl Usage {
+    pub fn tokens(&self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+
+    /// A sum has a cost only if all of its tokens have one.
+    pub fn add(&mut self, other: &Self) {
+        self.cost_usd = match (self.tokens(), other.tokens()) {
+            (_, 0) => self.cost_usd,
+            (0, _) => other.cost_usd,
+            _ => self.cost_usd.zip(other.cost_usd).map(|(ours, theirs)| ours + theirs),
+        };
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        self.cache_write_tokens = self.cache_write_tokens.saturating_add(other.cache_write_tokens);
+        self.cache_hit_tokens = self.cache_hit_tokens.saturating_add(other.cache_hit_tokens);
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SessionView {
+    pub id: SessionId,
+    /// The start of its first message.
+    pub title: String,
+    pub created_at: Millis,
+    pub updated_at: Millis,
+    /// The run in progress, if any.
+    pub run_id: Option<RunId>,
+    #[serde(flatten)]
+    pub settings: Settings,
+}

@@ -1,0 +1,1 @@
+//! Model providers: one module per wire format, each to encode, decode and classify.

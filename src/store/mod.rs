@@ -1,0 +1,35 @@
+//! All SQL. Each module holds plain functions over a connection; `Db` runs them.
+
+mod db;
+pub mod grants;
+mod open;
+
+pub use db::{Db, Durability, Job, Write};
+pub use open::open_writer;
+
+use crate::protocol::{Error, ErrorCode};
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error(transparent)]
+    Sql(#[from] rusqlite::Error),
+    #[error("a stored record is unreadable: {0}")]
+    Record(#[from] serde_json::Error),
+    #[error("it was written by a newer version of Errand; upgrade Errand to open it")]
+    TooNew,
+    #[error(transparent)]
+    Migration(#[from] rusqlite_migration::Error),
+    /// The transaction that a write shared with others failed, or could not be flushed.
+    #[error("{0}")]
+    Commit(String),
+    #[error("the daemon is stopping")]
+    Stopped,
+}
+
+pub type Result<T> = std::result::Result<T, StoreError>;
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        Self::new(ErrorCode::Storage, format!("Errand cannot use its database: {error}"))
+    }
+}

@@ -1,0 +1,30 @@
+//! Opening the database and bringing its schema up to date.
+
+use super::{Result, StoreError};
+use rusqlite::{Connection, OpenFlags};
+use rusqlite_migration::{M, Migrations};
+use std::path::Path;
+
+/// A released migration never changes.
+const MIGRATIONS: &[M] = &[M::up(include_str!("../../migrations/0001_initial.sql"))];
+
+/// Opens the one connection that writes. Its commits survive a killed process as they are; the
+/// journal actor flushes them to disk.
+pub fn open_writer(path: &Path) -> Result<Connection> {
+    let mut db = Connection::open(path)?;
+    if db.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0))? > MIGRATIONS.len() as i64 {
+        return Err(StoreError::TooNew);
+    }
+    db.execute_batch(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;
+         PRAGMA secure_delete = FAST; PRAGMA temp_store = MEMORY;
+         PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432;",
+    )?;
+    db.set_prepared_statement_cache_capacity(64);
+    Migrations::from_slice(MIGRATIONS).to_latest(&mut db)?;
+    Ok(db)
+}
+
+pub(super) fn open_reader(path: &Path) -> Result<Connection> {
+    Ok(Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?)
+}

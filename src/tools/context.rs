@@ -1,0 +1,37 @@
+//! What a tool call is given besides its arguments.
+
+use crate::engine::knowledge::Knowledge;
+use crate::home::{Env, Home};
+use crate::protocol::{Grant, RunId, SessionId};
+use crate::store::Db;
+use std::path::Path;
+use std::sync::Arc;
+use tokio_util::sync::CancellationToken;
+
+/// Shows text to the people watching while the call runs. The model never sees it.
+pub type Progress = Arc<dyn Fn(String) + Send + Sync>;
+
+#[derive(Clone)]
+pub struct CallContext {
+    pub session: SessionId,
+    pub run: RunId,
+    /// Absolute, with links resolved.
+    pub work_dir: Arc<Path>,
+    /// The variables that commands get, already cut down to the allow-list.
+    pub env: Arc<Env>,
+    pub knowledge: Arc<Knowledge>,
+    pub home: Arc<Home>,
+    pub db: Db,
+    /// `limits.tool_output_bytes`. Longer text is cut, so a tool that pages stays within it.
+    pub output_bytes: usize,
+    pub progress: Progress,
+    /// Set when the call has timed out or was cancelled.
+    pub cancel: CancellationToken,
+}
+
+impl CallContext {
+    /// A grant for `tool`, bound to this work directory and to `scope`.
+    pub fn grant(&self, tool: &str, scope: String) -> Grant {
+        Grant { tool: tool.into(), dir: self.work_dir.to_string_lossy().into(), scope }
+    }
+}

@@ -1,0 +1,15 @@
+//! Tools: the `Tool` trait, the registry, and one module per family.
+
+mod context;
+pub mod paths;
+mod registry;
+mod tool;
+
+pub use context::{CallContext, Progress};
+pub use registry::{Listing, Registry};
+pub use tool::{DynTool, Tool, ToolError, blocking};
+
+/// The built-in tools, in the order that the model sees them.
+pub fn builtin(_config: &crate::config::Config, _home: &crate::home::Home) -> Registry {
+    Registry::default()
+}
