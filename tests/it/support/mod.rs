@@ -1,4 +1,13 @@
 //! What the tests share.
-#![allow(dead_code)]
+#![allow(dead_code, unused_imports)]
 
+pub mod api;
+pub mod daemon;
+pub mod loopback;
+pub mod model;
+pub mod pages;
+pub mod prelude;
+pub mod process;
+pub mod tether;
+pub mod wait;
 pub mod workbench;
