@@ -67,6 +67,19 @@ pub fn mask_in_place(text: &mut String) {
     }
 }
 
+/// How much of `text` can be masked now, when more may follow that completes a secret.
+pub fn settled_len(text: &str) -> usize {
+    let known = KNOWN.load();
+    let Some(finder) = &known.finder else { return text.len() };
+    let bytes = text.as_bytes();
+    let unfinished = |value: &String| {
+        let earliest = bytes.len().saturating_sub(value.len() - 1);
+        (earliest..bytes.len()).find(|start| value.as_bytes().starts_with(&bytes[*start..]))
+    };
+    let Some(start) = known.values.iter().filter_map(unfinished).min() else { return text.len() };
+    finder.find_iter(text).find(|found| found.end() > start).map_or(start, |found| found.start().min(start))
+}
+
 /// Treats the values of variables with names such as `X_API_KEY` or `X_TOKEN` as secrets.
 pub fn learn_from_variables<'a>(variables: impl IntoIterator<Item = (&'a String, &'a String)>) {
     const ENDINGS: [&str; 5] = ["API_KEY", "ACCESS_KEY", "SECRET_KEY", "_TOKEN", "_SECRET"];

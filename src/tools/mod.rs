@@ -1,6 +1,7 @@
 //! Tools: the `Tool` trait, the registry, and one module per family.
 
 mod context;
+pub mod output;
 pub mod paths;
 mod registry;
 mod tool;
