@@ -1,13 +1,50 @@
 //! `[network]`.
 
 use super::HttpUrl;
+use ipnet::IpNet;
 use serde::Deserialize;
+use std::net::IpAddr;
+use url::Host;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct NetworkConfig {
     /// The private addresses that tools may reach.
-    pub allow_private: Vec<String>,
+    pub allow_private: Vec<Allowed>,
     /// For providers, never for tools.
     pub proxy: Option<HttpUrl>,
+}
+
+/// One entry of `network.allow_private`.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum Allowed {
+    Range(IpNet),
+    /// Whatever this name resolves to, when it is asked for by this name.
+    Name(String),
+}
+
+impl TryFrom<String> for Allowed {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let entry = text.trim();
+        if let Ok(address) = entry.trim_matches(['[', ']']).parse::<IpAddr>() {
+            return Ok(Self::Range(address.to_canonical().into()));
+        }
+        if let Ok(range) = entry.parse() {
+            return Ok(Self::Range(range));
+        }
+        let is_label = |label: &str| {
+            !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
+        };
+        // `10.1` and `010.0.0.1` come back as addresses, and seldom as the ones that were meant.
+        match Host::parse(entry.trim_end_matches('.')) {
+            Ok(Host::Domain(name)) if name.split('.').all(is_label) => Ok(Self::Name(name)),
+            _ => Err(format!(
+                "expected an address (192.168.1.5), a range (10.0.0.0/8) or a host name (nas.lan), \
+                 with no scheme, port or wildcard; found `{entry}`"
+            )),
+        }
+    }
 }

@@ -11,9 +11,9 @@ pub struct Knowledge {
     pub files: BTreeMap<PathBuf, String>,
     /// Whether web content, and so perhaps an attacker's words, has entered the conversation.
     pub read_web: bool,
-    /// URLs that stood verbatim in fetched pages.
+    /// URLs that stood verbatim in fetched pages, or were fetched; parsed, and less their fragments.
     pub links: BTreeSet<String>,
-    /// The words of the user's messages that could be host names, in lower case.
+    /// The hosts that the user's messages name, as a parsed URL spells them.
     pub named_hosts: BTreeSet<String>,
 }
 
@@ -45,10 +45,6 @@ impl Knowledge {
 
     /// Notes the hosts that a person's message names.
     pub fn hear(&mut self, text: &str) {
-        let words = text.split(|c: char| !(c.is_alphanumeric() || matches!(c, '.' | '-' | '_')));
-        let hosts = words
-            .map(|word| word.trim_matches(['.', '-', '_']))
-            .filter(|word| word.len() <= 253 && (word.contains('.') || *word == "localhost"));
-        self.named_hosts.extend(hosts.map(str::to_lowercase));
+        self.named_hosts.extend(super::hosts::named_in(text));
     }
 }

@@ -1,5 +1,11 @@
 //! Outbound HTTP: the one place that builds clients.
 
+mod address;
+mod guarded;
+
+pub use address::{Guard, Refusal};
+pub use guarded::{Body, GuardedClient, NetError, read_body};
+
 use crate::config::NetworkConfig;
 
 /// A client for a server that the owner configured, such as a provider. It goes through

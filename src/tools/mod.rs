@@ -5,12 +5,14 @@ pub mod output;
 pub mod paths;
 mod registry;
 mod tool;
+pub mod web;
 
 pub use context::{CallContext, Progress};
 pub use registry::{Listing, Registry};
 pub use tool::{DynTool, Tool, ToolError, blocking};
 
 /// The built-in tools, in the order that the model sees them.
-pub fn builtin(_config: &crate::config::Config, _home: &crate::home::Home) -> Registry {
-    Registry::default()
+pub fn builtin(config: &crate::config::Config, _home: &crate::home::Home) -> Registry {
+    let web = web::Web::new(&config.network);
+    Registry::default().with(Listing::Core, web::FetchPage(web))
 }

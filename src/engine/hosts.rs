@@ -1,0 +1,72 @@
+//! Finding the hosts that a person names in a message.
+
+use std::net::Ipv4Addr;
+use url::{Host, Url};
+
+/// Top-level domains that are common file extensions too. Anyone may register `setup.py`, and
+/// a person who mentions that file has not vouched for the site.
+const FILE_ENDINGS: [&str; 20] = [
+    "ac", "am", "cc", "in", "java", "map", "md", "mk", "ml", "mm", "mov", "pl", "pm", "ps", "pub", "py",
+    "rs", "sh", "so", "zip",
+];
+
+pub(super) fn named_in(text: &str) -> impl Iterator<Item = String> {
+    let is_in_word = |c: char| (c.is_alphanumeric() && !is_unspaced(c)) || ".-_:/@[]%?=&#~+".contains(c);
+    text.split(move |c| !is_in_word(c)).filter_map(host_of)
+}
+
+/// Whether `c` is of a script, such as Thai or Chinese, that sets no space around a host name.
+fn is_unspaced(c: char) -> bool {
+    matches!(c, '\u{e00}'..='\u{eff}' | '\u{2e80}'..='\u{d7ff}' | '\u{ff00}'..='\u{ffef}')
+}
+
+fn host_of(word: &str) -> Option<String> {
+    if let Some((_, rest)) = word.split_once("://") {
+        let rest = if rest.starts_with('[') { rest } else { rest.split(']').next()? };
+        let url = Url::parse(&format!("http://{}", rest.trim_end_matches(['.', ':', '_']))).ok()?;
+        return Some(url.host_str()?.trim_end_matches('.').into());
+    }
+    let word = word.trim_start_matches(['[', '_', '-', ':']);
+    let (name, rest) = word.split_at(word.find([':', '/', '?', '#', ']']).unwrap_or(word.len()));
+    let name = name.trim_end_matches(['.', '-', '_']);
+    if name.parse::<Ipv4Addr>().is_ok() || name.eq_ignore_ascii_case("localhost") {
+        return Some(name.to_lowercase());
+    }
+    if name.len() > 253 || name.starts_with('.') || !name.contains('.') {
+        return None;
+    }
+    // This leaves out mail addresses, which do not parse, and versions, which parse as IPv4.
+    let Ok(Host::Domain(name)) = Host::parse(name) else { return None };
+    let is_file = FILE_ENDINGS.contains(&name.rsplit('.').next()?);
+    (!is_file || rest.starts_with('/') || name.starts_with("www.")).then_some(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[track_caller]
+    fn check(text: &str, hosts: &[&str]) {
+        assert_eq!(named_in(text).collect::<Vec<_>>(), hosts, "{text}");
+    }
+
+    #[test]
+    fn hosts_are_found_as_people_type_them() {
+        check(
+            "See Example.COM, (docs.example.org) or **a.example**.",
+            &["example.com", "docs.example.org", "a.example"],
+        );
+        check("[the docs](https://docs.rs/a) and <HTTP://wiki:8080/x>.", &["docs.rs", "wiki"]);
+        check("[https://a.example](https://b.example).", &["a.example", "b.example"]);
+        check("localhost:3000, 10.0.0.5:80/x and http://[::1]:80/", &["localhost", "10.0.0.5", "[::1]"]);
+        check("请看example.com的首页，https://example.org。", &["example.com", "example.org"]);
+        check("bücher.example? docs.rs/serde", &["xn--bcher-kva.example", "docs.rs"]);
+    }
+
+    #[test]
+    fn files_mail_addresses_versions_and_parts_of_urls_name_no_host() {
+        check("Fix setup.py, README.md, main.rs:12 and src/a.com for bob@mail.example in 1.2.3", &[]);
+        check("https://a.example/b.example?c=https://d.example", &["a.example"]);
+        check("https://a.example@b.example/", &["b.example"]);
+    }
+}

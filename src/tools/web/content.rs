@@ -1,0 +1,105 @@
+//! From a response's headers and bytes to text.
+
+use super::html;
+use super::page::{CUT_NOTE, Page};
+use crate::net::Body;
+use encoding_rs::{Encoding, UTF_8};
+use mime::Mime;
+use reqwest::{Response, header};
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+/// What a response says of its body.
+pub(super) struct Content {
+    /// After redirects.
+    url: Url,
+    media_type: Option<Mime>,
+}
+
+impl Content {
+    /// Fails, with the reason, where the headers show that the body is not worth reading.
+    pub fn of(response: &Response) -> Result<Self, String> {
+        let get = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
+        // The client removes this header when it decompresses.
+        if let Some(coding @ ("br" | "zstd" | "deflate" | "compress")) = get(header::CONTENT_ENCODING) {
+            return Err(format!("the server compressed it with {coding}, which was not asked for"));
+        }
+        let media_type = get(header::CONTENT_TYPE).and_then(|value| {
+            value.parse().or_else(|_| value.split([';', ',']).next().unwrap_or_default().trim().parse()).ok()
+        });
+        let content = Self { url: response.url().clone(), media_type };
+        match content.essence().split_once('/') {
+            Some(("image", "svg+xml")) => Ok(content),
+            Some(("image" | "audio" | "video" | "font", _) | ("application", "pdf" | "zip" | "gzip")) => {
+                Err(not_text(content.essence()))
+            }
+            _ => Ok(content),
+        }
+    }
+
+    /// Slow for a large page: call it on the blocking pool.
+    pub fn read(
+        &self,
+        body: Body,
+        mut notes: Vec<String>,
+        cancel: &CancellationToken,
+    ) -> Result<Page, String> {
+        let mut text = self.encoding(&body).decode(&body.bytes).0.replace("\r\n", "\n");
+        notes.extend(body.is_cut.then(|| CUT_NOTE.into()));
+        drop(body);
+        let start = crate::text::head(&text, 1024).trim_start().to_lowercase();
+        if start.starts_with("%pdf-") {
+            return Err(not_text("application/pdf"));
+        }
+        let is_html = match self.essence() {
+            "text/html" | "application/xhtml+xml" => true,
+            mime if mime == UNKNOWN => {
+                ["<!doctype html", "<html", "<head", "<body"].iter().any(|tag| start.starts_with(tag))
+            }
+            _ => false,
+        };
+        // Browsers pass over a stray NUL in markup.
+        if start.contains('\0') && !(is_html && start.starts_with('<')) {
+            return Err(not_text(self.essence()));
+        }
+        if is_html {
+            text = html::to_markdown(&text, &self.url, &mut notes, cancel)?;
+        } else if text.trim().is_empty() {
+            notes.push("The page is empty.".into());
+        }
+        Ok(Page::new(text, notes))
+    }
+
+    fn essence(&self) -> &str {
+        self.media_type.as_ref().map_or(UNKNOWN, Mime::essence_str)
+    }
+
+    /// In a browser's order: the header, a `<meta>` tag, a guess. `decode` lets a byte-order mark overrule it.
+    fn encoding(&self, body: &Body) -> &'static Encoding {
+        let label = self.media_type.as_ref().and_then(|media_type| media_type.get_param(mime::CHARSET));
+        let may_be_html = self.essence().contains("html") || self.essence() == UNKNOWN;
+        label
+            .and_then(|label| Encoding::for_label(label.as_str().as_bytes()))
+            .or_else(|| may_be_html.then(|| html::declared_encoding(&body.bytes))?)
+            .unwrap_or_else(|| guess(&body.bytes))
+    }
+}
+
+const UNKNOWN: &str = "application/octet-stream";
+
+fn guess(bytes: &[u8]) -> &'static Encoding {
+    // The detector is slow, so it sees only a sample, from where the text stops being ASCII.
+    let start = Encoding::ascii_valid_up_to(bytes).saturating_sub(16);
+    let sample = &bytes[start..bytes.len().min(start + 8192)];
+    if Encoding::utf8_valid_up_to(bytes) >= bytes.len().min(start + 8000) {
+        return UTF_8;
+    }
+    let mut detector = chardetng::EncodingDetector::new(chardetng::Iso2022JpDetection::Deny);
+    detector.feed(sample, false);
+    detector.guess(None, chardetng::Utf8Detection::Allow)
+}
+
+fn not_text(media_type: &str) -> String {
+    let what = if media_type == "application/pdf" { "a PDF" } else { "a binary file" };
+    format!("it is {what} ({}), and only HTML and text can be read", crate::text::head(media_type, 100))
+}

@@ -1,0 +1,201 @@
+//! The exfiltration rule. A page can talk a model into putting private data in a URL, so once a
+//! session has read the web, a URL of the model's own making needs approval.
+
+use crate::engine::knowledge::Knowledge;
+use crate::engine::tool::{Need, Risk};
+use crate::protocol::Confirmation;
+use crate::secrets::{MASK, mask};
+use crate::tools::{CallContext, ToolError};
+use std::collections::BTreeSet;
+use url::{Position, Url};
+
+/// Refuses a URL with a secret in it, as it was typed or as a server would read it.
+pub(super) fn refuse_secrets(typed: &str, url: &Url) -> Result<(), ToolError> {
+    let forms = [typed, url.as_str(), &percent_decoded(url.as_str())];
+    if forms.iter().any(|form| mask(form).contains(MASK)) {
+        return Err(ToolError::new("Refused: the URL holds a secret, and secrets are never sent in URLs."));
+    }
+    Ok(())
+}
+
+/// A URL that the model wants to request, beside what its session knows.
+pub(super) struct Outbound<'a> {
+    url: &'a Url,
+    knowledge: &'a Knowledge,
+    /// What a server could echo: the URL less its host, decoded and in lower case.
+    arguments: String,
+    /// The hosts of the URLs in there, however they are spelled.
+    argument_hosts: BTreeSet<String>,
+}
+
+impl<'a> Outbound<'a> {
+    pub fn new(url: &'a Url, knowledge: &'a Knowledge) -> Self {
+        let arguments = format!(
+            "{} {} {}",
+            url.username(),
+            url.password().unwrap_or_default(),
+            &url[Position::BeforePath..]
+        );
+        let arguments = percent_decoded(&arguments).to_lowercase();
+        let argument_hosts =
+            urls_in(&arguments.replace('&', " ")).iter().map(|url| host(url).into()).collect();
+        Self { url, knowledge, arguments, argument_hosts }
+    }
+
+    pub fn url(&self) -> &'a Url {
+        self.url
+    }
+
+    pub fn need(&self, tool: &str, cx: &CallContext) -> Need {
+        if !self.is_composed(self.url) || self.is_named(self.url) {
+            return Need::Nothing;
+        }
+        let host = host(self.url);
+        let details = vec![format!(
+            "The model wrote this URL itself after reading web content. All that is in it is sent to {host}."
+        )];
+        let grant = Some(cx.grant(tool, host.into()));
+        Need::Approval(
+            Risk::Wide,
+            Confirmation { summary: format!("Fetch {}", self.url), details, diff: None, grant },
+        )
+    }
+
+    /// An open redirect on a trusted host must not carry the model's URL to one that would ask.
+    pub fn may_follow(&self, next: &Url) -> bool {
+        !(self.is_composed(self.url)
+            && self.chose_host(next)
+            && self.is_composed(next)
+            && !self.is_named(next))
+    }
+
+    /// The URLs that the answer `content` vouches for. The one just requested is among them:
+    /// asking for it again, to page on, tells its server nothing new.
+    pub fn links(&self, content: &str) -> Vec<String> {
+        let found = urls_in(content).into_iter().filter(|link| !self.is_echo(link));
+        let links: BTreeSet<String> = found.chain([self.url.clone()]).map(String::from).collect();
+        links.into_iter().collect()
+    }
+
+    fn is_composed(&self, url: &Url) -> bool {
+        self.knowledge.read_web && !self.knowledge.links.contains(url.as_str())
+    }
+
+    fn is_named(&self, url: &Url) -> bool {
+        let bare = host(url).strip_prefix("www.").unwrap_or(host(url));
+        let named = &self.knowledge.named_hosts;
+        named.contains(bare) || named.contains(&format!("www.{bare}"))
+    }
+
+    /// Whether `other` is on another host, and one that the arguments mention.
+    fn chose_host(&self, other: &Url) -> bool {
+        let other = host(other);
+        other != host(self.url) && (self.arguments.contains(other) || self.argument_hosts.contains(other))
+    }
+
+    fn is_echo(&self, link: &Url) -> bool {
+        let whole = || percent_decoded(&link[Position::BeforeHost..]).to_lowercase();
+        self.chose_host(link) || (self.arguments.contains(host(link)) && self.arguments.contains(&whole()))
+    }
+}
+
+fn host(url: &Url) -> &str {
+    url.host_str().unwrap_or_default().trim_end_matches('.')
+}
+
+/// `text` with every layer of percent-encoding taken off.
+fn percent_decoded(text: &str) -> String {
+    let decode = |text: &String| {
+        let decoded = percent_encoding::percent_decode_str(text).decode_utf8_lossy();
+        (decoded != *text).then(|| decoded.into_owned())
+    };
+    std::iter::successors(Some(text.to_owned()), decode).take(8).last().unwrap_or_default()
+}
+
+/// The URLs in prose, Markdown, JSON or XML, less their fragments.
+fn urls_in(text: &str) -> Vec<Url> {
+    let text = unescaped(text);
+    let mut urls = Vec::new();
+    let mut rest = text.as_str();
+    while let Some(at) = rest.find("http") {
+        let candidate = rest.split_at(at).1;
+        let is_url = candidate.starts_with("http://") || candidate.starts_with("https://");
+        let (found, after) = candidate.split_at(if is_url { url_length(candidate) } else { "http".len() });
+        // A full stop at the end may belong to the URL or to the sentence.
+        let trimmed = found.trim_end_matches(['.', ',', ';', ':', '!', '?', '\'', '*', '_']);
+        let forms = [found].into_iter().chain((trimmed != found).then_some(trimmed));
+        urls.extend(forms.filter_map(|form| Url::parse(form.split('#').next()?).ok()));
+        rest = after;
+    }
+    urls
+}
+
+/// Undoes the escapes that JSON, XML and Markdown put in URLs.
+fn unescaped(text: &str) -> String {
+    let text = text.replace("\\u0026", "&").replace("&amp;", "&");
+    let mut pieces = text.split('\\');
+    let mut plain = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        if !piece.starts_with(|c: char| c.is_ascii_punctuation()) {
+            plain.push(' ');
+        }
+        plain.push_str(piece);
+    }
+    plain
+}
+
+/// How much of `text` is the URL that it starts with. A bracket that the URL did not open ends it.
+fn url_length(text: &str) -> usize {
+    let mut open = 0;
+    let ends = |c| {
+        open += i32::from(matches!(c, '(' | '[')) - i32::from(matches!(c, ')' | ']'));
+        open < 0 || char::is_whitespace(c) || "<>\"`，。、）」".contains(c)
+    };
+    text.find(ends).unwrap_or(text.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[track_caller]
+    fn check(requested: &str, content: &str, expected: &[&str]) {
+        let url = Url::parse(requested).unwrap();
+        let mut links = Outbound::new(&url, &Knowledge::default()).links(content);
+        links.retain(|link| link != url.as_str());
+        assert_eq!(links, expected);
+    }
+
+    #[test]
+    fn links_are_found_in_markdown_prose_and_json() {
+        let page = "https://page.example/";
+        check(
+            page,
+            "[a](https://a.example/A_(b)#top), [https://b.example](https://c.example/Inc.)",
+            &[
+                "https://a.example/A_(b)",
+                "https://b.example/",
+                "https://c.example/Inc",
+                "https://c.example/Inc.",
+            ],
+        );
+        check(page, r"(see http://a.example/x\_y) httpd", &["http://a.example/x_y"]);
+        check(page, r#"{"a":"https:\/\/a.example\/?b=1\u0026c=2\nmore"}"#, &["https://a.example/?b=1&c=2"]);
+    }
+
+    #[test]
+    fn an_echo_of_the_arguments_is_no_link() {
+        let echoes = [
+            ("?q=https://evil.example/?d=1", "https://evil.example/?d=1&from=search"),
+            ("?q=https%253A%252F%252FEVIL%252Eexample", "https://evil.example"),
+            ("data.evil.example", "https://data.evil.example/favicon.ico"),
+            ("?q=http://bücher.example&x=1", "http://bücher.example"),
+            ("?q=http://0x8080808/data", "http://8.8.8.8/data"),
+            ("?q=https://page.example/data", "https://page.example/data"),
+        ];
+        for (arguments, echo) in echoes {
+            let content = format!("No results for {echo} [next](https://page.example/2)");
+            check(&format!("https://page.example/{arguments}"), &content, &["https://page.example/2"]);
+        }
+    }
+}
