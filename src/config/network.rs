@@ -16,18 +16,36 @@ pub struct NetworkConfig {
 }
 
 /// One entry of `network.allow_private`.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Allowed {
     Range(IpNet),
     /// Whatever this name resolves to, when it is asked for by this name.
     Name(String),
 }
 
-impl TryFrom<String> for Allowed {
-    type Error = String;
+/// With `#[serde(try_from)]`, an error would have the line of the list and not of the entry.
+impl<'de> Deserialize<'de> for Allowed {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Entry;
+        impl serde::de::Visitor<'_> for Entry {
+            type Value = Allowed;
 
-    fn try_from(text: String) -> Result<Self, String> {
+            fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.write_str("an address, a range or a host name, in quotes")
+            }
+
+            fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<Allowed, E> {
+                text.parse().map_err(E::custom)
+            }
+        }
+        deserializer.deserialize_str(Entry)
+    }
+}
+
+impl std::str::FromStr for Allowed {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
         let entry = text.trim();
         if let Ok(address) = entry.trim_matches(['[', ']']).parse::<IpAddr>() {
             return Ok(Self::Range(address.to_canonical().into()));

@@ -110,7 +110,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     fn guard(entries: &[&str]) -> Guard {
-        Guard(entries.iter().map(|entry| Allowed::try_from(entry.to_string()).unwrap()).collect())
+        Guard(entries.iter().map(|entry| entry.parse().unwrap()).collect())
     }
 
     fn passes(guard: &Guard, host: &str) -> bool {

@@ -94,7 +94,7 @@ fn a_page_becomes_markdown_with_absolute_links_and_no_code_of_its_own() {
     let html = r##"<title>Tides</title><style>p { color: red }</style><script>track()</script>
         <h2>Prices<a href="#prices">¶</a></h2><p hidden>Unseen</p>
         <p>Set max_size to $5 in C:\tmp, <del>$9</del> for 10<sup>2</sup>. See <a href="../a_(b)?c&amp;d" title="t">this</a>,
-        <a href="javascript:x()">that</a> <img src="data:image/png;base64,AAAA" alt="a gull"> <img src="b.png" alt="map">
+        <a href="javascript:x()">that</a> <img src="data:image/png;base64,AAAA" alt="a gull"> <img src="b.png" alt="map"></p>
         <div class="highlight-python"><pre><span class="comment"># a &lt; b</span><br>print("\n")</pre></div>"##;
     let expected = "# Tides\n\n## Prices\n\nSet max_size to $5 in C:\\tmp, ~~$9~~ for 10^2. \
         See [this](SITE/a_(b)?c&d), that a gull ![map](SITE/dir/b.png)\n\n```python\n# a < b\nprint(\"\\n\")\n```";
@@ -236,7 +236,7 @@ fn a_wrong_allow_private_entry_is_an_error_with_its_line() {
     for entry in ["10.0.0.0/33", "10.1", "010.0.0.1", "300.0.0.1", "nas:80", "http://nas", "*.lan", "*", ""] {
         let text = format!("[network]\nallow_private = [\n  'nas.lan',\n  '{entry}',\n]");
         let error = Config::parse(&text, "config.toml".as_ref()).unwrap_err().to_string();
-        assert!(error.contains("expected an address") && error.contains('4'), "{error}");
+        assert!(error.contains("expected an address") && error.contains("line 4"), "{error}");
     }
 }
 
