@@ -3,6 +3,7 @@
 mod error;
 mod models;
 mod network;
+pub mod presets;
 mod sandbox;
 mod values;
 
@@ -103,6 +104,8 @@ impl Config {
 
     /// `path` only names the file in errors.
     pub fn parse(text: &str, path: &Path) -> Result<Self, ConfigError> {
-        toml::from_str(text).map_err(|error| ConfigError::from_toml(&error, text, path))
+        let config = toml::from_str(text).map_err(|error| ConfigError::from_toml(&error, text, path))?;
+        models::check(&config, text, path)?;
+        Ok(config)
     }
 }

@@ -1,1 +1,17 @@
-//! Model providers: one module per wire format, each to encode, decode and classify.
+//! Model providers. A call is handed over to the model's rules (`handover`), encoded by its wire
+//! format (`wires`), sent and watched (`exchange`), split into events (`framing`), and decoded into
+//! a `draft` of the reply. What goes wrong is named once, in `classify`.
+
+mod catalog;
+mod classify;
+mod draft;
+mod exchange;
+mod framing;
+mod handover;
+mod listing;
+mod model;
+mod provider;
+mod wires;
+
+pub use catalog::{Catalog, variables};
+pub use model::Model;

@@ -1,0 +1,202 @@
+//! One provider: its address, key, deadlines and connections.
+
+use super::catalog::value;
+use super::classify::Fault;
+use super::exchange::Deadlines;
+use super::listing::Listed;
+use super::wires::{self, Wire};
+use crate::config::presets::Preset;
+use crate::config::{ErrorPhrases, ModelConfig, NetworkConfig, ProviderConfig};
+use crate::engine::model::{Failure, FailureKind};
+use crate::home::Env;
+use crate::net;
+use crate::protocol::ModelName;
+use crate::secrets::Secret;
+use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::{Method, RequestBuilder, Response};
+use serde_json::Value;
+use std::time::Duration;
+use tokio::sync::OnceCell;
+use url::Url;
+
+/// For a request that runs no model.
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_LOOKUP_BYTES: usize = 32 << 20;
+const MAX_ERROR_BYTES: usize = 256 << 10;
+
+#[derive(Debug)]
+pub struct Provider {
+    pub name: String,
+    pub wire: &'static dyn Wire,
+    pub base_url: Url,
+    /// Where the key comes from, or would.
+    pub key_variable: Option<String>,
+    pub deadlines: Deadlines,
+    pub phrases: ErrorPhrases,
+    /// What its preset knows of its models.
+    pub bundled: Vec<ModelConfig>,
+    headers: HeaderMap,
+    network: NetworkConfig,
+    client: OnceCell<reqwest::Client>,
+}
+
+/// Its name and address, less any password or query, which may hold a key.
+impl std::fmt::Display for Provider {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (origin, path) = (self.base_url.origin().ascii_serialization(), self.base_url.path());
+        write!(f, "Provider `{}` ({origin}{})", self.name, path.trim_end_matches('/'))
+    }
+}
+
+impl Provider {
+    pub fn key_variables<'a>(name: &str, entry: &'a ProviderConfig) -> Vec<&'a str> {
+        match &entry.api_key_env {
+            Some(variable) => vec![&variable.0],
+            None => {
+                let presets = [crate::config::presets::named(name), entry.preset(name)];
+                presets.into_iter().flatten().flat_map(|preset| preset.key_variables).copied().collect()
+            }
+        }
+    }
+
+    /// The error says, for a person, why it cannot be used.
+    pub fn new(
+        name: &str,
+        entry: &ProviderConfig,
+        network: &NetworkConfig,
+        env: &Env,
+    ) -> Result<Self, String> {
+        let preset = entry.preset(name);
+        let base_url = entry.base_url.as_ref().map(|url| url.0.clone()).or(preset.map(Preset::url));
+        let base_url = base_url.ok_or_else(|| format!("Provider `{name}` needs a `base_url`."))?;
+        let is_vendor = crate::config::presets::hosting(&base_url).is_some();
+        // Any server may go by the name `openai`; few are like OpenAI in more than the chat format.
+        let applies = |preset: &&Preset| preset.name != "openai" || is_vendor || entry.preset.is_some();
+        let data = preset.filter(applies).map(Preset::data).unwrap_or_default();
+        let wire = wires::of(entry.kind.unwrap_or(data.kind));
+
+        let variables = Self::key_variables(name, entry);
+        let found =
+            variables.iter().find_map(|&variable| Some((variable, Secret::new(value(env, variable)?))));
+        let key_variable = found.as_ref().map(|found| found.0).or(variables.first().copied());
+        let variable = key_variable.unwrap_or_default();
+        let mut headers = wire.headers();
+        match found {
+            Some((_, key)) => {
+                let (header, text) = wire.key_header(key.expose());
+                let value = HeaderValue::try_from(text).ok().filter(|_| key.expose().is_ascii());
+                let mut value = value.ok_or_else(|| {
+                    format!(
+                        "{variable} holds a line break or another character that no key has. Set it again."
+                    )
+                })?;
+                value.set_sensitive(true);
+                headers.insert(header, value);
+            }
+            None if is_vendor || entry.api_key_env.is_some() => {
+                return Err(format!("Provider `{name}` has no key. Export {variable} and try again."));
+            }
+            None => {}
+        }
+        Ok(Self {
+            name: name.into(),
+            wire,
+            key_variable: key_variable.map(Into::into),
+            deadlines: Deadlines::new(entry, is_nearby(&base_url)),
+            phrases: entry.errors.clone(),
+            bundled: data.models,
+            base_url,
+            headers,
+            network: network.clone(),
+            client: OnceCell::new(),
+        })
+    }
+
+    pub fn model_name(&self, id: &str) -> ModelName {
+        format!("{}/{id}", self.name).into()
+    }
+
+    /// `route` goes after the base URL's path, and its query after the base URL's query.
+    fn url(&self, route: &str) -> Url {
+        let (path, query) = route.split_once('?').unwrap_or((route, ""));
+        let mut url = self.base_url.clone();
+        url.set_path(&format!("{}/{path}", self.base_url.path().trim_end_matches('/')));
+        if !query.is_empty() {
+            url.query_pairs_mut().extend_pairs(url::form_urlencoded::parse(query.as_bytes()));
+        }
+        url
+    }
+
+    /// The client is built on first use, since reading the system's certificates is slow.
+    async fn request(&self, method: Method, route: &str) -> Result<RequestBuilder, Fault> {
+        let build = async || net::trusted_client(&self.base_url, &self.network);
+        let client = self.client.get_or_try_init(build).await?;
+        Ok(client.request(method, self.url(route)).headers(self.headers.clone()))
+    }
+
+    /// Gives the response if its status is a success.
+    pub async fn send(&self, route: &str, json: Option<Vec<u8>>) -> Result<Response, Fault> {
+        let request = match json {
+            Some(json) => {
+                self.request(Method::POST, route).await?.header("content-type", "application/json").body(json)
+            }
+            None => self.request(Method::GET, route).await?,
+        };
+        let mut response = request.send().await?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        // The status stands even if the body never ends.
+        let mut body = Vec::new();
+        let _ =
+            tokio::time::timeout(LOOKUP_TIMEOUT / 2, read(&mut response, &mut body, MAX_ERROR_BYTES)).await;
+        Err(Fault::Refused {
+            status: Some(response.status().as_u16()),
+            headers: Box::new(std::mem::take(response.headers_mut())),
+            body: String::from_utf8_lossy(&body).into(),
+        })
+    }
+
+    /// Asks a route that runs no model. An answer that is not JSON reads as null.
+    pub async fn look_up(&self, route: &str, json: Option<Value>) -> Result<Value, Fault> {
+        let ask = async {
+            let mut response = self.send(route, json.map(|json| json.to_string().into())).await?;
+            let mut body = Vec::new();
+            read(&mut response, &mut body, MAX_LOOKUP_BYTES).await?;
+            Ok(serde_json::from_slice(&body).unwrap_or_default())
+        };
+        tokio::time::timeout(LOOKUP_TIMEOUT, ask).await.unwrap_or(Err(Fault::NoAnswer(LOOKUP_TIMEOUT)))
+    }
+
+    pub async fn list(&self) -> Result<Vec<Listed>, Failure> {
+        let body = self.look_up(self.wire.listing_route(), None).await;
+        Ok(self.wire.listed(&body.map_err(|fault| fault.into_failure(self, None))?))
+    }
+
+    pub async fn health(&self) -> Result<(), Failure> {
+        let Err(fault) = self.look_up(self.wire.listing_route(), None).await else { return Ok(()) };
+        // A server may have no listing, and a key may be allowed to call models but not to list them.
+        let has_no_listing = matches!(&fault, Fault::Refused { status, body, .. }
+            if matches!(status, Some(403 | 501)) || body.contains("Missing scopes"));
+        let failure = fault.into_failure(self, None);
+        match has_no_listing || failure.kind == FailureKind::Rejected {
+            true => Ok(()),
+            false => Err(failure),
+        }
+    }
+}
+
+/// Reads to the end, or until `body` holds `max` bytes.
+async fn read(response: &mut Response, body: &mut Vec<u8>, max: usize) -> reqwest::Result<()> {
+    while body.len() < max
+        && let Some(chunk) = response.chunk().await?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    Ok(())
+}
+
+/// Whether a server is likely the owner's own, and so may be slow: hosted services use TLS.
+fn is_nearby(url: &Url) -> bool {
+    url.scheme() == "http" || url.domain().is_none_or(|name| name == "localhost" || name.ends_with(".local"))
+}
