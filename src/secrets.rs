@@ -67,6 +67,11 @@ pub fn mask_in_place(text: &mut String) {
     }
 }
 
+/// Where known secrets stand in `bytes`, in order.
+pub fn spans(bytes: &[u8]) -> Vec<std::ops::Range<usize>> {
+    KNOWN.load().finder.iter().flat_map(|finder| finder.find_iter(bytes)).map(|found| found.range()).collect()
+}
+
 /// How much of `text` can be masked now, when more may follow that completes a secret.
 pub fn settled_len(text: &str) -> usize {
     let known = KNOWN.load();

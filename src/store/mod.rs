@@ -1,6 +1,7 @@
 //! All SQL. Each module holds plain functions over a connection; `Db` runs them.
 
 mod db;
+pub mod file_versions;
 pub mod grants;
 mod open;
 

@@ -6,7 +6,10 @@ use rusqlite_migration::{M, Migrations};
 use std::path::Path;
 
 /// A released migration never changes.
-const MIGRATIONS: &[M] = &[M::up(include_str!("../../migrations/0001_initial.sql"))];
+const MIGRATIONS: &[M] = &[
+    M::up(include_str!("../../migrations/0001_initial.sql")),
+    M::up(include_str!("../../migrations/0002_file_versions.sql")),
+];
 
 /// Opens the one connection that writes. Its commits survive a killed process as they are; the
 /// journal actor flushes them to disk.

@@ -1,6 +1,7 @@
 //! Tools: the `Tool` trait, the registry, and one module per family.
 
 mod context;
+pub mod files;
 pub mod output;
 pub mod paths;
 mod registry;
@@ -14,5 +15,10 @@ pub use tool::{DynTool, Tool, ToolError, blocking};
 /// The built-in tools, in the order that the model sees them.
 pub fn builtin(config: &crate::config::Config, _home: &crate::home::Home) -> Registry {
     let web = web::Web::new(&config.network);
-    Registry::default().with(Listing::Core, web::FetchPage(web))
+    Registry::default()
+        .with(Listing::Core, files::ReadFiles)
+        .with(Listing::Core, files::FindFiles)
+        .with(Listing::Core, files::EditFile)
+        .with(Listing::Core, web::FetchPage(web))
+        .with(Listing::Deferred, files::FileHistory)
 }

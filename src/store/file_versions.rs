@@ -1,0 +1,93 @@
+//! What files held before `edit_file` changed them.
+
+use super::Result;
+use crate::protocol::{Millis, RunId, SessionId};
+use rusqlite::{Connection, OptionalExtension, Params};
+
+/// One change to one file. "Version `id`" is what the file held just before it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Version {
+    pub id: i64,
+    pub session: SessionId,
+    pub run: RunId,
+    /// Absolute, with links resolved.
+    pub path: String,
+    pub at: Millis,
+    /// Such as "changed (+2 -1)".
+    pub summary: String,
+    /// Of the content that the change left, unless it removed the file.
+    pub digest_after: Option<String>,
+}
+
+/// A file's bytes and permission bits.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Content {
+    pub bytes: Vec<u8>,
+    pub mode: u32,
+}
+
+/// Stores `version` under a new id, which it returns. `before` is `None` for a new file.
+pub fn insert(db: &Connection, version: &Version, diff: &str, before: Option<&Content>) -> Result<i64> {
+    let Version { session, run, path, at, summary, digest_after, .. } = version;
+    let (mode, bytes) = before.map(|content| (content.mode, &content.bytes)).unzip();
+    let mut insert = db.prepare_cached(
+        "INSERT INTO file_versions
+         (session_id, run_id, path, created_at, summary, digest_after, mode_before, diff, content_before)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    )?;
+    Ok(insert.insert((session.as_str(), run.as_str(), path, at, summary, digest_after, mode, diff, bytes))?)
+}
+
+/// For a change that was stored and then could not be made.
+pub fn delete(db: &Connection, id: i64) -> Result<()> {
+    db.execute("DELETE FROM file_versions WHERE id = ?", [id])?;
+    Ok(())
+}
+
+pub fn delete_session(db: &Connection, session: &SessionId) -> Result<()> {
+    db.execute("DELETE FROM file_versions WHERE session_id = ?", [session.as_str()])?;
+    Ok(())
+}
+
+pub fn get(db: &Connection, id: i64) -> Result<Option<Version>> {
+    Ok(select(db, "id = ?", [id])?.pop())
+}
+
+/// The latest `limit` changes to a file, newest first.
+pub fn of_path(db: &Connection, path: &str, limit: u32) -> Result<Vec<Version>> {
+    select(db, "path = ? ORDER BY id DESC LIMIT ?", (path, limit))
+}
+
+/// A session's latest `limit` changes, newest first.
+pub fn of_session(db: &Connection, session: &SessionId, limit: u32) -> Result<Vec<Version>> {
+    select(db, "session_id = ? ORDER BY id DESC LIMIT ?", (session.as_str(), limit))
+}
+
+/// Every change of a run, oldest first.
+pub fn of_run(db: &Connection, run: &RunId) -> Result<Vec<Version>> {
+    select(db, "run_id = ? ORDER BY id", [run.as_str()])
+}
+
+/// What the file held before change `id`, or `None` if it did not exist. An unknown id is an error.
+pub fn content_before(db: &Connection, id: i64) -> Result<Option<Content>> {
+    let query = "SELECT content_before, mode_before FROM file_versions WHERE id = ?";
+    let (bytes, mode): (Option<_>, Option<_>) = db.query_row(query, [id], |row| row.try_into())?;
+    Ok(bytes.zip(mode).map(|(bytes, mode)| Content { bytes, mode }))
+}
+
+pub fn diff(db: &Connection, id: i64) -> Result<Option<String>> {
+    Ok(db.query_row("SELECT diff FROM file_versions WHERE id = ?", [id], |row| row.get(0)).optional()?)
+}
+
+fn select(db: &Connection, condition: &'static str, params: impl Params) -> Result<Vec<Version>> {
+    let mut query = db.prepare_cached(&format!(
+        "SELECT id, session_id, run_id, path, created_at, summary, digest_after
+         FROM file_versions WHERE {condition}"
+    ))?;
+    let rows = query.query_map(params, |row| {
+        let (id, session, run, path, at, summary, digest_after): (_, String, String, _, _, _, _) =
+            row.try_into()?;
+        Ok(Version { id, session: session.into(), run: run.into(), path, at, summary, digest_after })
+    })?;
+    Ok(rows.collect::<rusqlite::Result<_>>()?)
+}
