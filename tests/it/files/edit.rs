@@ -60,6 +60,20 @@ async fn a_patch_is_all_or_nothing_and_says_what_to_try() {
 }
 
 #[actix::test]
+async fn an_invisible_cause_of_a_mismatch_is_named() {
+    let mut bench = Workbench::new();
+    let cases = [
+        ("alpha \nbeta\n", "ends in white space: \"alpha \""),
+        ("alpha\rbeta\r", "lone \\r"),
+        ("", "is empty"),
+    ];
+    for (content, cause) in cases {
+        bench.write("a", content);
+        assert_refused(patch(&mut bench, "a", &[("alpha\nbeta", "")]).await, cause);
+    }
+}
+
+#[actix::test]
 async fn arguments_of_another_mode_are_refused() {
     let mut bench = Workbench::new();
     bench.write("a", "text");
@@ -216,7 +230,7 @@ async fn the_mask_never_replaces_a_secret() {
 #[actix::test]
 async fn a_long_diff_hides_only_what_is_removed() {
     let bench = Workbench::new();
-    bench.write("a", "old line\n".repeat(210_000));
+    bench.write("a", "old line\n".repeat(40_000));
     let args = json!({"mode": "write", "path": "a", "content": "漢😀\0\n"});
     let diff = approval(&bench, &EditFile, args).unwrap().1.diff.unwrap();
     assert!(diff.len() < 263_000 && diff.ends_with("removed lines not shown\n+漢😀\0\n"));

@@ -8,7 +8,7 @@ use similar::{Algorithm, DiffOp, DiffTag};
 use std::fmt::Write;
 
 /// With more lines than this between the first difference and the last, all of them count as replaced.
-const ALIGNED_LINES: usize = 200_000;
+const ALIGNED_LINES: usize = 2_000_000;
 /// Once a diff is this long, only added lines are shown: nothing that will be in the file is hidden.
 const FULL_BYTES: usize = 256 << 10;
 const CONTEXT_LINES: usize = 3;
@@ -86,4 +86,22 @@ pub fn align<T: Ord + std::hash::Hash>(old: &[T], new: &[T]) -> Vec<DiffOp> {
         DiffOp::Equal { old_index: head + old_len, new_index: head + new_len, len: tail },
     ];
     ops.into_iter().filter(|op| !matches!(op, DiffOp::Equal { len: 0, .. })).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn too_long_a_middle_counts_as_replaced() {
+        let old = vec![0u8; ALIGNED_LINES];
+        let mut new = old.clone();
+        (new[0], new[ALIGNED_LINES - 3]) = (1, 1);
+        let middle = ALIGNED_LINES - 2;
+        let replaced = DiffOp::Replace { old_index: 0, old_len: middle, new_index: 0, new_len: middle };
+        assert_eq!(
+            align(&old, &new),
+            [replaced, DiffOp::Equal { old_index: middle, new_index: middle, len: 2 }]
+        );
+    }
 }

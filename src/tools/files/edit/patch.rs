@@ -107,7 +107,19 @@ impl Haystack<'_> {
         }
         let text = String::from_utf8_lossy(self.text);
         let text = secrets::mask(&text);
+        if text.is_empty() {
+            return "The file is empty.".into();
+        }
+        if anchor.contains('\n') && text.contains('\r') && !text.contains('\n') {
+            return "This file's lines end in a lone \\r: use that in old and new.".into();
+        }
         match first_difference(&text, anchor) {
+            Some((number, line)) if line != line.trim_end() => {
+                format!(
+                    "The closest text differs at line {number}, which ends in white space: {:?}",
+                    text::tail(line, QUOTED_BYTES)
+                )
+            }
             Some((number, line)) => format!(
                 "The closest text differs at line {number}, which is exactly:\n{}",
                 text::head(line, QUOTED_BYTES)
