@@ -1,10 +1,13 @@
 //! Tools: the `Tool` trait, the registry, and one module per family.
 
+pub mod command;
 mod context;
 pub mod files;
 pub mod output;
 pub mod paths;
+pub mod process;
 mod registry;
+pub mod sandbox;
 mod tool;
 pub mod web;
 
@@ -19,6 +22,7 @@ pub fn builtin(config: &crate::config::Config, _home: &crate::home::Home) -> Reg
         .with(Listing::Core, files::ReadFiles)
         .with(Listing::Core, files::FindFiles)
         .with(Listing::Core, files::EditFile)
+        .with(Listing::Core, command::RunCommand::new(&config.sandbox))
         .with(Listing::Core, web::FetchPage(web))
         .with(Listing::Deferred, files::FileHistory)
 }

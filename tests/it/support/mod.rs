@@ -8,6 +8,7 @@ pub mod model;
 pub mod pages;
 pub mod prelude;
 pub mod process;
+pub mod shell;
 pub mod tether;
 pub mod wait;
 pub mod workbench;

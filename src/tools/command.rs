@@ -1,0 +1,214 @@
+//! `run_command`: one program, in the sandbox.
+
+mod capture;
+mod program;
+
+use super::sandbox::{self, Policy, Protection, Request};
+use super::{CallContext, Tool, ToolError, blocking};
+use crate::config::SandboxConfig;
+use crate::engine::tool::{Class, Need, Output, Plan, Risk, Touches};
+use crate::protocol::{Confirmation, Grant};
+use capture::Ending;
+use serde::Deserialize;
+use serde_json::json;
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::sync::Arc;
+use std::time::Duration;
+
+const DEFAULT_TIMEOUT_S: f64 = 120.0;
+const MAX_TIMEOUT_S: f64 = 3600.0;
+
+/// How much longer than the command the call may take, so that a timeout still returns the output.
+const WIND_DOWN: Duration = Duration::from_secs(30);
+
+/// Under what Linux takes for one argument (128 KiB), and for all of them with the usual stack.
+const MAX_ARGUMENT_BYTES: usize = 127 << 10;
+const MAX_ARGV_BYTES: usize = 1 << 20;
+
+/// How programs put it when the sandbox may be what stopped them.
+const REFUSALS: [&str; 10] = [
+    "read-only file system",
+    "permission denied",
+    "operation not permitted",
+    "resource busy",
+    "network is unreachable",
+    "could not resolve",
+    "couldn't resolve",
+    "name resolution",
+    "eai_again",
+    "erofs",
+];
+
+pub struct RunCommand {
+    config: Arc<SandboxConfig>,
+}
+
+#[derive(Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Args {
+    argv: Vec<String>,
+    #[serde(default)]
+    network: bool,
+    /// Further paths to write
+    #[serde(default)]
+    write_paths: Vec<String>,
+    /// Default 120, at most 3600
+    timeout_s: Option<f64>,
+}
+
+impl Args {
+    fn time_limit(&self) -> Result<Duration, ToolError> {
+        match self.timeout_s.unwrap_or(DEFAULT_TIMEOUT_S) {
+            seconds if seconds > 0.0 && seconds <= MAX_TIMEOUT_S => Ok(Duration::from_secs_f64(seconds)),
+            _ => Err(ToolError(format!("timeout_s is in seconds, above 0 and at most {MAX_TIMEOUT_S}."))),
+        }
+    }
+
+    /// `argv` as a shell would take it.
+    fn line(&self) -> Result<String, ToolError> {
+        let lengths = self.argv.iter().map(|word| word.len() + size_of::<usize>() + 1);
+        if lengths.clone().any(|len| len > MAX_ARGUMENT_BYTES) || lengths.sum::<usize>() > MAX_ARGV_BYTES {
+            return Err(ToolError(format!(
+                "argv is too long: at most {} KiB an argument and {} KiB in all. Put the text in a file.",
+                MAX_ARGUMENT_BYTES >> 10,
+                MAX_ARGV_BYTES >> 10
+            )));
+        }
+        shlex::try_join(self.argv.iter().map(String::as_str))
+            .map_err(|_| ToolError::new("argv cannot hold a NUL character."))
+    }
+}
+
+impl RunCommand {
+    pub fn new(config: &SandboxConfig) -> Self {
+        Self { config: Arc::new(config.clone()) }
+    }
+}
+
+impl Tool for RunCommand {
+    type Args = Args;
+    const NAME: &'static str = "run_command";
+    const DESCRIPTION: &'static str = "Run a program in the work directory; returns stdout and stderr. \
+        No shell: for pipes, globs or cd use [\"sh\",\"-c\",\"...\"]. No stdin, and nothing it starts outlives \
+        it. Sandboxed: it sees only the work directory, $TMPDIR and toolchains, with no network, unless you \
+        ask for more.";
+    const CLASS: Class = Class::Changing;
+
+    fn plan(&self, args: &Args, cx: &CallContext) -> Result<Plan, ToolError> {
+        args.time_limit()?;
+        let line = args.line()?;
+        let request = Request::new(args.network, &args.write_paths, cx).map_err(cannot_run)?;
+        let protection = sandbox::protection(&self.config);
+        let sandboxed = matches!(protection, Protection::Sandbox(_));
+        let policy = sandboxed.then(|| Policy::new(&Request::default(), &self.config, cx));
+        let policy = policy.transpose().map_err(cannot_run)?;
+        let fingerprint = program::check(&args.argv, policy.as_ref(), &request, cx)?;
+
+        let mut details = vec![format!("In {}", cx.work_dir.display())];
+        let risk = match &protection {
+            Protection::Sandbox(_) => {
+                details.push(match request.network {
+                    true => "With network: all of it, this machine and the local network included".into(),
+                    false => "Sandboxed, without network".into(),
+                });
+                let paths = request.write_paths.iter();
+                details.extend(paths.map(|path| format!("May also read and write {}", path.display())));
+                if request == Request::default() { Risk::Contained } else { Risk::Wide }
+            }
+            Protection::Disabled => {
+                details.push(unsandboxed("sandbox.enabled = false"));
+                Risk::Wide
+            }
+            Protection::Unavailable(why) => {
+                details.push(unsandboxed(why));
+                Risk::Unguarded
+            }
+        };
+        let confirmation = Confirmation {
+            summary: format!("Run `{line}`"),
+            details,
+            diff: None,
+            grant: (risk != Risk::Unguarded)
+                .then(|| grant(&args.argv, &request, sandboxed, &fingerprint, cx)),
+        };
+        let title = crate::text::brief(&line, 120);
+        Ok(Plan { title, need: Need::Approval(risk, confirmation), touches: Touches::Anything })
+    }
+
+    async fn run(&self, args: Args, cx: &CallContext) -> Result<Output, ToolError> {
+        let limit = args.time_limit()?;
+        let (config, context) = (self.config.clone(), cx.clone());
+        let start = move || {
+            let request = Request::new(args.network, &args.write_paths, &context)?;
+            let mut launch = sandbox::launch(&args.argv, &request, &config, &context)?;
+            let output = launch.merge_output()?;
+            Ok((launch.spawn()?, output))
+        };
+        let (process, output) = blocking(move || start().map_err(cannot_run)).await?;
+        let (spool, ending) = capture::until_end(process, output, limit, cx).await?;
+
+        let (config, context) = (self.config.clone(), cx.clone());
+        blocking(move || {
+            Ok(match ending {
+                Ending::Exited(status) if status.success() => {
+                    let text = spool.finish("");
+                    Output::text(if text.is_empty() { "[exit code 0, no output]".into() } else { text })
+                }
+                Ending::Exited(status) => {
+                    // As a shell reports a signal, and as bubblewrap does.
+                    let code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0));
+                    let advice = advice(spool.recent(4096), &config, &context).unwrap_or_default();
+                    Output::error(spool.finish(&format!("{advice}[exit code {code}]")))
+                }
+                Ending::TimedOut => Output::error(spool.finish(&format!(
+                    "[timed out after {} s and was killed; timeout_s allows up to {MAX_TIMEOUT_S}]",
+                    limit.as_secs_f64()
+                ))),
+                Ending::Cancelled => Output::error(spool.finish("[cancelled]")),
+                Ending::Lost(error) => Output::error(spool.finish(&format!("[no exit code: {error}]"))),
+            })
+        })
+        .await
+    }
+
+    fn timeout(&self, args: &Args) -> Option<Duration> {
+        Some(args.time_limit().ok()? + WIND_DOWN)
+    }
+}
+
+fn cannot_run(error: io::Error) -> ToolError {
+    ToolError(format!("Cannot run the command: {error}."))
+}
+
+fn unsandboxed(why: &str) -> String {
+    format!("Unsandboxed: it can reach all your files and all of the network ({why})")
+}
+
+/// In JSON, so that no argument can pass for another part of the scope.
+fn grant(argv: &[String], request: &Request, sandboxed: bool, fingerprint: &str, cx: &CallContext) -> Grant {
+    let mut scope = json!(argv).to_string();
+    if !sandboxed {
+        scope += " unsandboxed";
+    }
+    if request.network {
+        scope += " network";
+    }
+    for path in &request.write_paths {
+        scope += &format!(" write:{}", json!(path.to_string_lossy()));
+    }
+    cx.grant(RunCommand::NAME, format!("{scope} files:{fingerprint}"))
+}
+
+/// A line on what to do next, if `output` looks as though the sandbox stopped the command.
+fn advice(output: &str, config: &SandboxConfig, cx: &CallContext) -> Option<String> {
+    let Protection::Sandbox(backend) = sandbox::protection(config) else { return None };
+    let output = output.to_lowercase();
+    REFUSALS.iter().find(|refusal| output.contains(*refusal))?;
+    let policy = Policy::new(&Request::default(), config, cx).ok()?;
+    let more = backend.advice(&policy, &cx.work_dir).map(|more| format!(" {more}")).unwrap_or_default();
+    Some(format!(
+        "[If the sandbox stopped this, ask for network or write_paths (\".git\" to change git's config or \
+         hooks). Credentials stay hidden.{more}]\n"
+    ))
+}

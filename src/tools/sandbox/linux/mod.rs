@@ -1,0 +1,83 @@
+//! The backends for Linux, and finding out which of them works here.
+
+mod bubblewrap;
+mod landlock;
+mod seccomp;
+
+use super::Policy;
+use crate::config::SandboxBackend;
+use crate::home::Env;
+use crate::tools::process::Launch;
+use std::io;
+use std::path::Path;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+const PROBE_LIMIT: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backend {
+    Bubblewrap,
+    Landlock,
+}
+
+impl Backend {
+    /// The backend to use, or why there is none.
+    pub(super) fn choose(wanted: SandboxBackend) -> Result<Self, String> {
+        match wanted {
+            SandboxBackend::Bubblewrap => Self::Bubblewrap.probed(),
+            SandboxBackend::Landlock => Self::Landlock.probed(),
+            SandboxBackend::Auto => (Self::Bubblewrap.probed())
+                .or_else(|first| Self::Landlock.probed().map_err(|second| format!("{first}; {second}"))),
+        }
+    }
+
+    pub(super) fn describe(self, wanted: SandboxBackend) -> String {
+        if (wanted, self) == (SandboxBackend::Auto, Self::Landlock)
+            && let Err(why) = Self::Bubblewrap.probed()
+        {
+            return format!("{} ({why})", self.name());
+        }
+        self.name().into()
+    }
+
+    /// What a model should know of this backend's own limits, when a command was refused something.
+    pub fn advice(self, policy: &Policy, work_dir: &Path) -> Option<&'static str> {
+        (self == Self::Landlock).then(|| landlock::advice(policy, work_dir))
+    }
+
+    /// `program` under `policy`. Further arguments go to the program.
+    pub(super) fn launch(self, policy: &Policy, program: &str, dir: &Path, env: &Env) -> io::Result<Launch> {
+        match self {
+            Self::Bubblewrap => bubblewrap::launch(policy, program, dir, env),
+            Self::Landlock => landlock::launch(policy, program, dir, env),
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Bubblewrap => "bubblewrap",
+            Self::Landlock => "Landlock",
+        }
+    }
+
+    fn probed(self) -> Result<Self, String> {
+        static RESULTS: [OnceLock<Result<Backend, String>>; 2] = [const { OnceLock::new() }; 2];
+        let probe = || self.probe().map(|()| self).map_err(|error| format!("{}: {error}", self.name()));
+        RESULTS[self as usize].get_or_init(probe).clone()
+    }
+
+    /// Starts a shell as a command would be started. Being installed proves nothing: containers and
+    /// security modules often forbid the namespaces that bubblewrap needs.
+    fn probe(self) -> io::Result<()> {
+        let mut launch = self.launch(&Policy::system(), "/bin/sh", Path::new("/"), &Env::new())?;
+        launch.command.args(["-c", ":"]);
+        let output = launch.merge_output()?;
+        let status = launch.spawn()?.wait_blocking(PROBE_LIMIT)?;
+        if status.success() {
+            return Ok(());
+        }
+        let said = crate::text::brief(&io::read_to_string(output)?, 300);
+        Err(io::Error::other(if said.is_empty() { status.to_string() } else { said }))
+    }
+}

@@ -1,0 +1,248 @@
+//! What a command may reach, as one value from which every backend is made.
+
+use super::git::{self, Repository};
+use super::links::{Resolved, resolve, to_guard};
+use super::toolchains::{Places, SYSTEM};
+use crate::config::SandboxConfig;
+use crate::home::{Home, expand_tilde};
+use crate::tools::CallContext;
+use crate::tools::paths::{CREDENTIALS, GIT_EXECUTED, START_UP, SYSTEM_CREDENTIALS};
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// Not files but the kernel's interfaces, which a rule for `/` must not open.
+const KERNEL: [(&str, Access); 3] =
+    [("/dev", Access::Hidden), ("/proc", Access::Read), ("/sys", Access::Read)];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Hidden,
+    Read,
+    Write,
+}
+
+/// What one command asks for beyond what all get.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Request {
+    pub network: bool,
+    /// Absolute, with links resolved.
+    pub write_paths: BTreeSet<PathBuf>,
+}
+
+impl Request {
+    /// Resolves `write_paths` as a model gave them, and refuses those that nothing can open.
+    pub fn new(network: bool, write_paths: &[String], cx: &CallContext) -> io::Result<Self> {
+        let resolve_one = |given: &String| {
+            let refuse =
+                |why: &str| Err(io::Error::other(format!("write_paths cannot hold `{given}`: {why}")));
+            if given.is_empty() || given.contains('\0') {
+                return refuse("it is not a path");
+            }
+            let full = cx.work_dir.join(expand_tilde(given.as_ref(), &cx.home.user));
+            let Some(Resolved { path, .. }) = resolve(&full) else { return refuse("its links form a loop") };
+            if KERNEL.iter().any(|(folder, _)| path.starts_with(folder)) {
+                return refuse("only `[sandbox] write` opens devices and kernel settings");
+            }
+            if secrets(&Places { home: &cx.home.user, env: &cx.env }, &cx.home)
+                .any(|held| path.starts_with(held))
+            {
+                return refuse("no command reaches credentials or Errand's own files");
+            }
+            // Making a file is a write to the folder that it goes in.
+            Ok(path.ancestors().find(|above| above.exists()).unwrap_or(&path).to_owned())
+        };
+        Ok(Self { network, write_paths: write_paths.iter().map(resolve_one).collect::<io::Result<_>>()? })
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    /// By resolved path. The deepest rule over a path decides, and a path under none is hidden.
+    /// So `Read` under `Write` is a read-only path. No rule repeats the one above it.
+    pub rules: BTreeMap<PathBuf, Access>,
+    /// The links by which those paths are known, such as `/bin`, each with the text that it holds.
+    pub links: BTreeMap<PathBuf, PathBuf>,
+    pub network: bool,
+}
+
+impl Policy {
+    /// The policy for a command, worked out without changing anything.
+    pub fn new(request: &Request, config: &SandboxConfig, cx: &CallContext) -> io::Result<Self> {
+        Draft::new(request, config, cx).finish()
+    }
+
+    /// The policy for a command that is about to run. A rule holds only for a path that exists, so
+    /// this makes the missing caches of installed toolchains, and a missing folder for git's hooks.
+    pub(super) fn prepare(
+        request: &Request,
+        temp: &Path,
+        config: &SandboxConfig,
+        cx: &CallContext,
+    ) -> io::Result<Self> {
+        let mut draft = Draft::new(request, config, cx);
+        draft.writable.push(Resolved { path: temp.into(), links: Vec::new() });
+        // Where these fail, the command could not have made the folder either.
+        for (program, cache) in draft.places.caches() {
+            if !cache.exists()
+                && draft.places.has_program(program)
+                && resolve(&cache).is_some_and(|cache| draft.trusts(&cache))
+            {
+                let _ = std::fs::create_dir_all(cache);
+            }
+        }
+        if let Some(repository) = &draft.repository {
+            let _ = std::fs::create_dir(repository.common.join("hooks"));
+        }
+        draft.finish()
+    }
+
+    /// Just enough to start a system program.
+    pub fn system() -> Self {
+        let mut policy = Self::default();
+        for found in system() {
+            policy.allow(found, Access::Read);
+        }
+        policy
+    }
+
+    /// What a command may do with the resolved `path`.
+    pub fn access(&self, path: &Path) -> Access {
+        path.ancestors().find_map(|above| self.rules.get(above)).copied().unwrap_or(Access::Hidden)
+    }
+
+    /// What a command may do with the folder that holds the resolved `path`.
+    pub fn access_above(&self, path: &Path) -> Access {
+        path.parent().map_or(Access::Hidden, |parent| self.access(parent))
+    }
+
+    /// Hides the resolved `path` and all in it, whatever other rules say.
+    pub fn hide(&mut self, path: PathBuf) {
+        self.rules.retain(|ruled, _| !ruled.starts_with(&path));
+        if self.access(&path) != Access::Hidden {
+            self.rules.insert(path, Access::Hidden);
+        }
+    }
+
+    fn allow(&mut self, found: Resolved, access: Access) {
+        self.links.extend(found.links);
+        if access == Access::Write || self.access(&found.path) == Access::Hidden {
+            self.rules.insert(found.path, access);
+        }
+    }
+}
+
+/// A policy in the making.
+struct Draft<'a> {
+    request: &'a Request,
+    config: &'a SandboxConfig,
+    cx: &'a CallContext,
+    places: Places<'a>,
+    repository: Option<Repository>,
+    writable: Vec<Resolved>,
+    /// The writable paths that a person chose.
+    chosen: Vec<PathBuf>,
+}
+
+impl<'a> Draft<'a> {
+    fn new(request: &'a Request, config: &'a SandboxConfig, cx: &'a CallContext) -> Self {
+        let places = Places { home: &cx.home.user, env: &cx.env };
+        let repository = Repository::around(&cx.work_dir, places.home);
+        let configured = config.write.iter().map(|path| expand_tilde(path, places.home));
+        let mut writable: Vec<_> =
+            configured.chain(request.write_paths.clone()).filter_map(|path| resolve(&path)).collect();
+        let chosen = writable.iter().map(|found| found.path.clone()).collect();
+        let git_dir = repository.as_ref().map(|repository| repository.common.clone());
+        let usual = [cx.work_dir.to_path_buf()].into_iter().chain(git_dir);
+        let usual = usual.chain(places.caches().map(|(_, cache)| cache)).chain(places.locks());
+        writable.extend(usual.filter_map(|path| resolve(&path)));
+        Self { request, config, cx, places, repository, writable, chosen }
+    }
+
+    /// A link that lies where commands write may be one that a command planted, to widen what the
+    /// next one gets.
+    fn trusts(&self, found: &Resolved) -> bool {
+        !found.links.iter().any(|(link, _)| self.writable.iter().any(|open| link.starts_with(&open.path)))
+    }
+
+    fn finish(self) -> io::Result<Policy> {
+        let mut policy = Policy { network: self.request.network, ..Policy::default() };
+        for found in self.writable.iter().filter(|found| self.trusts(found) && found.path.exists()) {
+            policy.allow(found.clone(), Access::Write);
+        }
+        for found in system().chain(self.readable()).filter(|found| self.trusts(found)) {
+            policy.allow(found, Access::Read);
+        }
+        for path in self.read_only() {
+            if policy.access(&path) == Access::Write
+                && !self.chosen.contains(&path)
+                && path != *self.cx.work_dir
+            {
+                policy.rules.insert(path, Access::Read);
+            }
+        }
+        for (folder, access) in KERNEL {
+            policy.rules.entry(folder.into()).or_insert(access);
+        }
+        for path in secrets(&self.places, &self.cx.home) {
+            if self.cx.work_dir.starts_with(&path) {
+                let why =
+                    format!("the work directory lies in {}, which no command may reach", path.display());
+                return Err(io::Error::other(why));
+            }
+            policy.hide(path);
+        }
+        let all = policy.clone();
+        policy.rules.retain(|path, access| all.access_above(path) != *access);
+        Ok(policy)
+    }
+
+    fn readable(&self) -> impl Iterator<Item = Resolved> {
+        let home = self.places.home;
+        let git_configs =
+            [".gitconfig", ".config/git/config"].into_iter().flat_map(|name| self.places.of(name));
+        let implied = (self.places.installed().chain(self.places.named()))
+            .chain(git_configs.flat_map(|config| git::included_by(&config, home)))
+            .filter_map(|path| existing(&path))
+            .filter(move |found| !home.starts_with(&found.path));
+        // Without the rest of the work tree, git would take its files for deleted.
+        let work_tree = self.repository.iter().map(|repository| repository.top.clone());
+        let configured = self.config.read.iter().map(|path| expand_tilde(path, home));
+        implied.chain(configured.chain(work_tree).filter_map(|path| existing(&path)))
+    }
+
+    /// What something outside the sandbox later executes. Choosing the very path opens it, and so
+    /// does choosing the git directory, or a toolchain's folder such as `~/.local`.
+    fn read_only(&self) -> impl Iterator<Item = PathBuf> {
+        let home = self.places.home;
+        let start_up = START_UP.iter().flat_map(|name| self.places.of(name));
+        let toolchains = self.places.installed().filter(move |path| {
+            !self.chosen.iter().any(|chosen| path.starts_with(chosen) && !home.starts_with(chosen))
+        });
+        let git = match &self.repository {
+            Some(repository) if self.chosen.contains(&repository.common) => Vec::new(),
+            Some(repository) => repository.executed(),
+            None => GIT_EXECUTED.iter().map(|name| self.cx.work_dir.join(".git").join(name)).collect(),
+        };
+        start_up.chain(toolchains).chain(git).filter_map(|path| to_guard(&path))
+    }
+}
+
+/// The resolved paths that no command reaches. Errand's own files may be links out of its home.
+fn secrets(places: &Places, errand: &Home) -> impl Iterator<Item = PathBuf> {
+    let own = errand.root.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let linked_out = own.filter(|path| path.is_symlink() && path.is_file());
+    let credentials = CREDENTIALS.iter().flat_map(|name| places.of(name));
+    let paths = credentials.chain(SYSTEM_CREDENTIALS.iter().map(PathBuf::from)).chain(linked_out);
+    let found: Vec<_> = paths.chain([errand.root.clone()]).filter_map(|path| to_guard(&path)).collect();
+    // A credential file is sometimes switched off with a link to /dev/null.
+    found.into_iter().filter(|path| path != Path::new("/dev/null"))
+}
+
+fn system() -> impl Iterator<Item = Resolved> {
+    SYSTEM.split(' ').filter_map(|path| existing(path.as_ref()))
+}
+
+fn existing(path: &Path) -> Option<Resolved> {
+    path.exists().then(|| resolve(path))?
+}
