@@ -99,6 +99,7 @@ fn a_page_becomes_markdown_with_absolute_links_and_no_code_of_its_own() {
     let expected = "# Tides\n\n## Prices\n\nSet max_size to $5 in C:\\tmp, ~~$9~~ for 10^2. \
         See [this](SITE/a_(b)?c&d), that a gull ![map](SITE/dir/b.png)\n\n```python\n# a < b\nprint(\"\\n\")\n```";
     assert_eq!(markdown(html), expected);
+    assert_eq!(markdown("<svg><title>Icon</title></svg><title>Late</title>Text"), "# Late\n\nText");
     assert_eq!(markdown("<base href='/v2/'><a href=a>A</a>"), "[A](SITE/v2/a)");
     assert_eq!(
         markdown("<meta http-equiv=Refresh content='0; URL=b'>"),
@@ -126,6 +127,9 @@ fn an_article_loses_its_menus_and_any_other_page_is_whole() {
     let thread = markdown(&format!("{menu}<main><article>{}</article>{replies}</main>", prose()));
     assert!(thread.starts_with("The tide") && thread.ends_with("[Shop](SITE/shop)"));
     assert_eq!(thread.matches("I saw that too").count(), 200);
+
+    let manual = format!("{menu}<main>{}<div><a href=/f>fn f</a></div><pre>f()</pre></main>", prose());
+    assert!(markdown(&manual).ends_with("[fn f](SITE/f)\n\n```\nf()\n```"));
 }
 
 #[test]
@@ -136,6 +140,7 @@ fn text_and_json_come_as_they_are() {
     {
         assert_eq!(fetch(content_type, body).text, body);
     }
+    assert_eq!(fetch("text/plain", "one\0\r\n\x1b[1mtwo").text, "one\0\n\x1b[1mtwo");
     assert_eq!(fetch("", "<!DOCTYPE html><b>bold</b>").text, "**bold**");
 }
 
@@ -149,6 +154,7 @@ fn any_charset_gives_the_same_text() {
         ("text/html", in_sjis("<meta http-equiv=content-type content='text/html; charset=shift_jis'>")),
         ("text/plain", in_sjis("")),
         ("text/plain; charset=nonsense", text.into()),
+        ("text/html", format!("<meta charset=gbk>{text}").into()),
         ("text/html", format!("<meta charset=utf-16>{text}").into()),
         ("text/html; charset=latin1", format!("\u{feff}{text}").into()),
         ("text/plain", format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()),

@@ -58,8 +58,9 @@ impl Content {
             }
             _ => false,
         };
-        // Browsers pass over a stray NUL in markup.
-        if start.contains('\0') && !(is_html && start.starts_with('<')) {
+        // Servers mislabel binary files as text, and real text may hold a stray NUL or terminal colours.
+        let is_binary = |byte: &u8| matches!(byte, 0..=8 | 14..=26 | 28..=31);
+        if start.bytes().filter(is_binary).count() * 40 > start.len().max(40) {
             return Err(not_text(self.essence()));
         }
         if is_html {
@@ -74,12 +75,14 @@ impl Content {
         self.media_type.as_ref().map_or(UNKNOWN, Mime::essence_str)
     }
 
-    /// In a browser's order: the header, a `<meta>` tag, a guess. `decode` lets a byte-order mark overrule it.
+    /// By the header, a `<meta>` tag or a guess. `decode` lets a byte-order mark overrule them all.
     fn encoding(&self, body: &Body) -> &'static Encoding {
         let label = self.media_type.as_ref().and_then(|media_type| media_type.get_param(mime::CHARSET));
         let may_be_html = self.essence().contains("html") || self.essence() == UNKNOWN;
         label
             .and_then(|label| Encoding::for_label(label.as_str().as_bytes()))
+            // A page that was saved again as UTF-8 keeps its old tag, and no other encoding passes for UTF-8.
+            .or_else(|| (!body.bytes.is_ascii() && str::from_utf8(&body.bytes).is_ok()).then_some(UTF_8))
             .or_else(|| may_be_html.then(|| html::declared_encoding(&body.bytes))?)
             .unwrap_or_else(|| guess(&body.bytes))
     }
@@ -89,11 +92,11 @@ const UNKNOWN: &str = "application/octet-stream";
 
 fn guess(bytes: &[u8]) -> &'static Encoding {
     // The detector is slow, so it sees only a sample, from where the text stops being ASCII.
-    let start = Encoding::ascii_valid_up_to(bytes).saturating_sub(16);
-    let sample = &bytes[start..bytes.len().min(start + 8192)];
-    if Encoding::utf8_valid_up_to(bytes) >= bytes.len().min(start + 8000) {
+    let start = Encoding::ascii_valid_up_to(bytes);
+    if start == bytes.len() {
         return UTF_8;
     }
+    let sample = &bytes[start.saturating_sub(16)..bytes.len().min(start + 8192)];
     let mut detector = chardetng::EncodingDetector::new(chardetng::Iso2022JpDetection::Deny);
     detector.feed(sample, false);
     detector.guess(None, chardetng::Utf8Detection::Allow)

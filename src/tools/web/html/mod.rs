@@ -6,14 +6,16 @@ mod tidy;
 
 pub(super) use parse::declared_encoding;
 
-use dom_query::{Document, NodeRef};
+use dom_query::{Document, Matcher, NodeRef};
 use dom_smoothie::{Config, Readability};
-use parse::Stop;
+use parse::{Budget, Stop};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
 /// A page with less text than this is cheap to show whole.
 const MIN_ARTICLE_CHARS: usize = 1500;
+
+const MAIN: &str = "main, [role=main]";
 
 /// What surrounds a page's content.
 const CHROME: &str = "nav, aside, footer, body > header, [role=navigation], [role=banner], [role=contentinfo], \
@@ -26,8 +28,9 @@ pub(super) fn to_markdown(
     notes: &mut Vec<String>,
     cancel: &CancellationToken,
 ) -> Result<String, String> {
-    let budget = parse::Budget::new(cancel);
-    let converted = parse::document(html, &budget).and_then(|document| convert(document, url, notes));
+    let budget = Budget::new(cancel);
+    let converted =
+        parse::document(html, &budget).and_then(|document| convert(document, url, notes, &budget));
     let text = match converted {
         Err(Stop::TooComplex) => {
             notes.push(
@@ -40,11 +43,14 @@ pub(super) fn to_markdown(
     text.map_err(|_| "its HTML takes too long to parse".into())
 }
 
-fn convert(document: Document, url: &Url, notes: &mut Vec<String>) -> Result<String, Stop> {
-    let title =
-        crate::text::brief(&crate::secrets::mask(&document.select_single("head > title").text()), 300);
+fn convert(document: Document, url: &Url, notes: &mut Vec<String>, budget: &Budget) -> Result<String, Stop> {
+    // Stray markup in the head moves the title to the body.
+    let title = document.select_single("title:not(svg title)").text();
+    let title = crate::text::brief(&crate::secrets::mask(&title), 300);
     tidy::tidy(&document, url);
+    budget.check_cancel()?;
     let content = article(&document).unwrap_or_else(|| whole_page(&document));
+    budget.check_cancel()?;
     drop(document);
     let text = markdown::write(&content).map_err(|_| Stop::TooComplex)?;
     if text.trim().is_empty() {
@@ -61,27 +67,28 @@ fn article(document: &Document) -> Option<String> {
     if page.chars < MIN_ARTICLE_CHARS {
         return None;
     }
+    // The extractor is made for news. In a manual it takes signatures and lists of links for clutter.
+    if let [main] = document.select(MAIN).nodes()
+        && page.code_blocks > 0
+    {
+        return Substance::of(*main).holds_most_of(&page).then(|| main.inner_html().into());
+    }
     let config = Config { keep_classes: true, disable_json_ld: true, ..Config::default() };
     let mut reader = Readability::with_document(document.clone(), None, Some(config)).ok()?;
     let article = reader.parse().ok()?;
-    let kept = Substance::of(*reader.doc.select_single("#readability-page-1").nodes().first()?);
-    // The extractor is made for news. It takes much of a manual, an index or a thread for clutter.
-    let is_whole = kept.chars * 3 >= page.chars * 2
-        && kept.code_blocks >= page.code_blocks
-        && kept.tables >= page.tables;
-    let byline = article.byline.map(|byline| {
-        let line = document.tree.new_element("p");
-        line.set_text(byline);
-        line.html().to_string()
-    });
-    is_whole.then(|| byline.unwrap_or_default() + &article.content)
+    let root = *reader.doc.select_single("#readability-page-1").nodes().first()?;
+    // All of the article's links are content.
+    root.rename("main");
+    let byline = document.tree.new_element("p");
+    byline.set_text(article.byline.unwrap_or_default());
+    Substance::of(root).holds_most_of(&page).then(|| format!("{}{}", byline.html(), article.content))
 }
 
 /// The HTML of the whole page, with its main part first so that menus do not fill the first part.
 fn whole_page(document: &Document) -> String {
     let Some(body) = document.body() else { return String::new() };
-    let main = document.select_single("main, [role=main]");
-    match main.nodes().first() {
+    let (main, articles) = (document.select_single(MAIN), document.select("article"));
+    match main.nodes().first().or(articles.nodes().first().filter(|_| articles.length() == 1)) {
         Some(main) if main.ancestors_it(None).any(|ancestor| ancestor.id == body.id) => {
             body.prepend_child(main)
         }
@@ -90,7 +97,7 @@ fn whole_page(document: &Document) -> String {
     body.inner_html().into()
 }
 
-/// How much content there is under a node, menus and footers aside.
+/// How much content there is under a node. Menus do not count, nor links outside the main part.
 #[derive(Default)]
 struct Substance {
     chars: usize,
@@ -100,18 +107,23 @@ struct Substance {
 
 impl Substance {
     fn of(root: NodeRef) -> Self {
-        let chrome = dom_query::Matcher::new(CHROME).expect("the selector is valid");
+        let [chrome, main] = [CHROME, MAIN].map(|css| Matcher::new(css).expect("the selector is valid"));
         let mut substance = Self::default();
-        let mut stack = vec![root];
-        while let Some(node) = stack.pop() {
+        let mut stack = vec![(root, false)];
+        while let Some((node, is_in_main)) = stack.pop() {
             if node.is_text() {
                 substance.chars += node.text().chars().filter(|c| !c.is_whitespace()).count();
-            } else if node.is_element() && !node.is_match(&chrome) {
+            } else if node.is_element() && !node.is_match(&chrome) && (is_in_main || !node.has_attr("href")) {
                 substance.code_blocks += usize::from(node.has_name("pre"));
                 substance.tables += usize::from(node.has_name("table"));
-                stack.extend(node.children_it(false));
+                let is_in_main = is_in_main || node.is_match(&main);
+                stack.extend(node.children_it(false).map(|child| (child, is_in_main)));
             }
         }
         substance
+    }
+
+    fn holds_most_of(&self, page: &Self) -> bool {
+        self.chars * 3 >= page.chars * 2 && self.code_blocks >= page.code_blocks && self.tables >= page.tables
     }
 }

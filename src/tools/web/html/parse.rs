@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 pub(super) const MAX_DEPTH: usize = 200;
-const MAX_NODES: usize = 500_000;
+const MAX_NODES: usize = 300_000;
 /// Lines times their depth, which bounds the indentation in the Markdown and the work of scoring.
 const MAX_WEIGHT: usize = 16_000_000;
 const PARSE_TIME: Duration = Duration::from_secs(10);
@@ -38,9 +38,14 @@ impl<'a> Budget<'a> {
         Self { deadline: Instant::now() + PARSE_TIME, cancel }
     }
 
+    pub fn check_cancel(&self) -> Result<(), Stop> {
+        if self.cancel.is_cancelled() { Err(Stop::OutOfTime) } else { Ok(()) }
+    }
+
     fn feed(&self, mut html: &str, mut take: impl FnMut(&str) -> Result<(), Stop>) -> Result<(), Stop> {
         while !html.is_empty() {
-            if self.cancel.is_cancelled() || Instant::now() > self.deadline {
+            self.check_cancel()?;
+            if Instant::now() > self.deadline {
                 return Err(Stop::OutOfTime);
             }
             let piece = crate::text::head(html, PIECE_BYTES);

@@ -6,7 +6,8 @@ use url::Url;
 const UNSEEN: &str = "script, style, template, svg, canvas, iframe, object, embed, audio, video, select, \
     datalist, input, noembed, noframes, link, body meta, body title";
 const HIDDEN: &str = "body [hidden], body [aria-hidden=true], body [style*='display:none' i], \
-    body [style*='display: none' i]";
+    body [style*='display: none' i], body [style*='visibility:hidden' i], \
+    body [style*='visibility: hidden' i]";
 
 /// For all links together: each short relative link could otherwise grow by a long base URL.
 const MAX_LINK_BYTES: usize = 8 << 20;
