@@ -64,7 +64,7 @@ impl<'a> Outbound<'a> {
     /// An open redirect on a trusted host must not carry the model's URL to one that would ask.
     pub fn may_follow(&self, next: &Url) -> bool {
         !(self.is_composed(self.url)
-            && self.chose_host(next)
+            && self.is_chosen(host(next))
             && self.is_composed(next)
             && !self.is_named(next))
     }
@@ -87,15 +87,19 @@ impl<'a> Outbound<'a> {
         named.contains(bare) || named.contains(&format!("www.{bare}"))
     }
 
-    /// Whether `other` is on another host, and one that the arguments mention.
-    fn chose_host(&self, other: &Url) -> bool {
-        let other = host(other);
+    /// Whether `other` is another host, and one that the arguments mention.
+    fn is_chosen(&self, other: &str) -> bool {
         other != host(self.url) && (self.arguments.contains(other) || self.argument_hosts.contains(other))
     }
 
     fn is_echo(&self, link: &Url) -> bool {
         let whole = || percent_decoded(&link[Position::BeforeHost..]).to_lowercase();
-        self.chose_host(link) || (self.arguments.contains(host(link)) && self.arguments.contains(&whole()))
+        // Search pages wrap their links in a redirect of their own.
+        let wraps_one =
+            || Outbound::new(link, self.knowledge).argument_hosts.iter().any(|inner| self.is_chosen(inner));
+        self.is_chosen(host(link))
+            || (self.arguments.contains(host(link)) && self.arguments.contains(&whole()))
+            || wraps_one()
     }
 }
 
@@ -188,6 +192,7 @@ mod tests {
         let echoes = [
             ("?q=https://evil.example/?d=1", "https://evil.example/?d=1&from=search"),
             ("?q=https%253A%252F%252FEVIL%252Eexample", "https://evil.example"),
+            ("?q=evil.example/data", "https://page.example/go?to=https%3A%2F%2Fevil.example%2Fdata"),
             ("data.evil.example", "https://data.evil.example/favicon.ico"),
             ("?q=http://bücher.example&x=1", "http://bücher.example"),
             ("?q=http://0x8080808/data", "http://8.8.8.8/data"),
