@@ -17,6 +17,23 @@ impl Message {
     pub fn user(text: impl Into<String>) -> Self {
         Self::User { text: text.into(), images: Vec::new() }
     }
+
+    /// An estimate, for where no provider has counted.
+    pub fn tokens(&self) -> u64 {
+        const FRAMING: u64 = 4;
+        const IMAGE: u64 = 1500;
+        FRAMING
+            + match self {
+                Self::User { text, images } => tokens_in(text.len()) + IMAGE * images.len() as u64,
+                Self::Assistant(reply) => reply.tokens(),
+                Self::Tool(result) => tokens_in(result.text.len()),
+            }
+    }
+}
+
+/// About how many tokens this many bytes of text are.
+pub fn tokens_in(bytes: usize) -> u64 {
+    bytes.div_ceil(4) as u64
 }
 
 /// In a conversation it always has text or calls.
@@ -34,6 +51,13 @@ pub struct Assistant {
     /// It refers to calls by position, since the engine may replace their ids.
     #[serde(default, skip_serializing_if = "is_default")]
     pub private: Option<serde_json::Value>,
+}
+
+impl Assistant {
+    pub fn tokens(&self) -> u64 {
+        let calls: usize = self.calls.iter().map(|call| call.name.len() + call.arguments.len()).sum();
+        tokens_in(self.text.len() + self.reasoning.len() + calls)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -29,6 +29,15 @@ pub struct ToolSpec {
     pub parameters: serde_json::Value,
 }
 
+impl ToolSpec {
+    /// An estimate of what it adds to a request.
+    pub fn tokens(&self) -> u64 {
+        super::conversation::tokens_in(
+            self.name.len() + self.description.len() + self.parameters.to_string().len(),
+        )
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum ToolChoice {
     #[default]

@@ -2,9 +2,44 @@
 
 use super::conversation::Image;
 use super::knowledge::Learned;
+use super::model::ToolSpec;
 use crate::protocol::{Confirmation, Display, Prompt, is_default};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
+use std::sync::Arc;
+
+/// The tool through which deferred tools are called.
+pub const RUN_TOOL: &str = "run_tool";
+
+/// The tools that exist, as far as the engine needs to know them.
+pub trait Catalog {
+    /// Those sent with every request.
+    fn specs(&self) -> Arc<[ToolSpec]>;
+    /// About how many tokens `specs` adds to a request.
+    fn spec_tokens(&self) -> u64;
+    /// The names of the others.
+    fn deferred(&self) -> Vec<&str>;
+    /// Validates a call. The error is written for the model, and holds the schema.
+    fn check(&self, tool: &str, args: &mut serde_json::Value) -> Result<Class, String>;
+}
+
+/// A call that was unwrapped and is valid.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Invocation {
+    /// Its place in the round.
+    pub index: usize,
+    pub call_id: String,
+    pub tool: String,
+    pub args: Arc<serde_json::Value>,
+    pub class: Class,
+}
+
+/// A call's plan, and whether a stored grant covers it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Planned {
+    pub plan: Plan,
+    pub granted: bool,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {

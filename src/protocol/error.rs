@@ -40,6 +40,10 @@ impl Error {
         Self::new(ErrorCode::BadRequest, message)
     }
 
+    pub fn settled(question: &super::QuestionId) -> Self {
+        Self::new(ErrorCode::Conflict, format!("The question {question} has been settled already."))
+    }
+
     pub fn not_found(what: &str, id: impl std::fmt::Display) -> Self {
         Self::new(ErrorCode::NotFound, format!("There is no {what} with the id {id}."))
     }

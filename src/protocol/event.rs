@@ -17,8 +17,9 @@ pub struct Event {
     pub kind: EventKind,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(tag = "type", rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum EventKind {
     /// A person's message was stored.
     UserMessage {
@@ -81,6 +82,28 @@ pub enum EventKind {
         text: String,
     },
     RunEnded(Outcome),
+}
+
+impl Event {
+    /// About how many bytes it holds, for bounding queues and pages.
+    pub fn size(&self) -> usize {
+        use EventKind::*;
+        size_of::<Self>()
+            + match &self.kind {
+                UserMessage { text }
+                | TextDelta { text }
+                | ReasoningDelta { text }
+                | ToolOutput { text, .. } => text.len(),
+                ToolResult { text, display: Some(Display::Diff(diff)), .. } => text.len() + diff.len(),
+                ToolResult { text, .. } | RunEnded(Outcome { text, .. }) => text.len(),
+                AssistantMessage { text, reasoning, calls, .. } => {
+                    text.len()
+                        + reasoning.len()
+                        + calls.iter().map(|call| call.arguments.len()).sum::<usize>()
+                }
+                _ => 0,
+            }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

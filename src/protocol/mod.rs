@@ -6,6 +6,8 @@ mod ids;
 mod question;
 mod request;
 mod run;
+pub mod socket;
+mod status;
 
 pub use error::*;
 pub use event::*;
@@ -13,6 +15,7 @@ pub use ids::*;
 pub use question::*;
 pub use request::*;
 pub use run::*;
+pub use status::*;
 
 /// Milliseconds since the Unix epoch.
 pub type Millis = i64;

@@ -118,6 +118,15 @@ impl Answer {
         Self { decision: Some(decision), reason, answers: None }
     }
 
+    /// Every text in it that a person wrote.
+    pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let picked = self.answers.iter_mut().flatten().flat_map(|picked| match picked {
+            Picked::One(text) => std::slice::from_mut(text),
+            Picked::Many(texts) => texts,
+        });
+        self.reason.iter_mut().chain(picked)
+    }
+
     /// What this answer does to the question, if it fits it.
     pub fn settle(self, question: &QuestionBody) -> Result<Settlement, Error> {
         use {Decision::*, QuestionBody::*};

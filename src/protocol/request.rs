@@ -4,6 +4,12 @@ use super::{ModelName, SessionId};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
+/// The most that one message may hold.
+pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
+
+/// The most that one request may hold: a message of that size, escaped as JSON usually is.
+pub const MAX_REQUEST_BYTES: usize = 4 * MAX_MESSAGE_BYTES;
+
 /// A message for the agent: the body of `POST /v1/send`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

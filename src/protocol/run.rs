@@ -54,6 +54,18 @@ pub enum Stopped {
     Refused,
 }
 
+impl Stopped {
+    /// Completes "The run stopped because ...".
+    pub fn explain(self) -> &'static str {
+        match self {
+            Self::RoundLimit => "it reached its limit of tool rounds",
+            Self::Repeating => "it kept repeating the same calls",
+            Self::OutputLimit => "the answer reached the model's output limit",
+            Self::Refused => "the model refused",
+        }
+    }
+}
+
 /// Tokens and their cost, for one model call or summed over many.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {

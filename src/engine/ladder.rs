@@ -1,0 +1,85 @@
+//! What a run does when a model call fails.
+
+use super::model::{Failure, FailureKind};
+use crate::protocol::{Millis, ModelName};
+use serde::{Deserialize, Serialize};
+
+/// `[retry]`, in milliseconds.
+#[derive(Clone, Debug)]
+pub struct RetryRules {
+    pub waits: Vec<Millis>,
+    pub timeout_attempts: u32,
+    pub timeout_wait: Millis,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Remedy {
+    /// The same model again, at this time.
+    Wait { until: Millis },
+    /// The same model again, with a request that was changed.
+    Resend,
+    /// Another model.
+    Leave,
+}
+
+/// What has gone wrong since the last reply.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Ladder {
+    /// The models that were given up on, in order.
+    pub left: Vec<(ModelName, Failure)>,
+    pub not_before: Option<Millis>,
+    timeouts: u32,
+    rate_limits: usize,
+    /// Returns to an overloaded model. A switch does not reset this, so the ladder ends.
+    returns: usize,
+}
+
+impl Ladder {
+    /// The remedy for a failure that no change to the request can mend.
+    pub fn remedy(&self, failure: &Failure, rules: &RetryRules, now: Millis) -> Remedy {
+        let wait = match failure.kind {
+            FailureKind::Timeout => {
+                (self.timeouts + 1 < rules.timeout_attempts).then_some(rules.timeout_wait)
+            }
+            FailureKind::RateLimit => rung(rules, self.rate_limits, failure),
+            _ => None,
+        };
+        wait.map_or(Remedy::Leave, |wait| Remedy::Wait { until: now + wait })
+    }
+
+    /// With no other model left: the one to go back to, why it was left, and when to try it.
+    pub fn last_resort(&self, rules: &RetryRules, now: Millis) -> Option<(&ModelName, &Failure, Millis)> {
+        let (model, failure) =
+            self.left.iter().rfind(|(_, failure)| failure.kind == FailureKind::Transient)?;
+        Some((model, failure, now + rung(rules, self.returns, failure)?))
+    }
+
+    pub fn failed(&mut self, model: &ModelName, failure: &Failure, remedy: Remedy) {
+        self.not_before = None;
+        match remedy {
+            Remedy::Wait { until } => {
+                self.not_before = Some(until);
+                self.timeouts += u32::from(failure.kind == FailureKind::Timeout);
+                self.rate_limits += usize::from(failure.kind == FailureKind::RateLimit);
+            }
+            Remedy::Leave => self.left.push((model.clone(), failure.clone())),
+            Remedy::Resend => {}
+        }
+    }
+
+    pub fn switched(&mut self, to: &ModelName, not_before: Option<Millis>) {
+        self.left.retain(|(model, _)| model != to);
+        self.returns += usize::from(not_before.is_some());
+        (self.timeouts, self.rate_limits, self.not_before) = (0, 0, not_before);
+    }
+}
+
+/// The wait at this step of the ladder, or the provider's hint unless that outlasts the whole ladder.
+fn rung(rules: &RetryRules, step: usize, failure: &Failure) -> Option<Millis> {
+    let wait = *rules.waits.get(step)?;
+    match failure.retry_after_ms {
+        Some(hint) => Millis::try_from(hint).ok().filter(|hint| *hint <= rules.waits.iter().sum()),
+        None => Some(wait),
+    }
+}

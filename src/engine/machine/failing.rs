@@ -1,0 +1,100 @@
+//! Carrying out the failure ladder: waiting, trimming, switching and giving up.
+
+use super::Engine;
+use super::asking::Asking;
+use crate::engine::assembly;
+use crate::engine::history::Cut;
+use crate::engine::ladder::Remedy;
+use crate::engine::model::{Failure, FailureKind};
+use crate::engine::record::Record;
+use crate::protocol::*;
+
+impl Engine {
+    pub(super) fn failed(&mut self, asking: Asking, failure: Failure) {
+        self.withdraw(&asking);
+        // A provider bills a call that it began to answer, and none that it turned away.
+        let counted = (!asking.has_streamed()).then(Usage::default);
+        let spend = asking.spend(counted, asking.streamed_tokens(), self.now);
+        let cut = self.cut_for(&asking, failure.kind);
+        let remedy = match cut {
+            Some(_) => Remedy::Resend,
+            None => self.run().ladder.remedy(&failure, &self.rules.retry, self.now),
+        };
+        let notice = match remedy {
+            Remedy::Wait { until } => Some(format!("{failure} {}", self.trying_again(until))),
+            Remedy::Resend | Remedy::Leave => None,
+        };
+        let too_large = (failure.kind == FailureKind::Overflow).then(|| {
+            format!(
+                "The message is too large for {}, even with nothing else in the conversation. {failure}",
+                spend.model
+            )
+        });
+        self.record(Record::Failed { failure, remedy, notice, spend });
+        match (cut, too_large) {
+            (Some(cut), _) => self.trim(cut),
+            (None, Some(message)) => self.fail(Error::new(ErrorCode::ContextOverflow, message)),
+            (None, None) => {}
+        }
+    }
+
+    /// The change to the request that may mend this kind of failure.
+    fn cut_for(&self, asking: &Asking, kind: FailureKind) -> Option<Cut> {
+        let history = &self.state.history;
+        match kind {
+            FailureKind::Overflow => {
+                let excess =
+                    asking.route.context_window.map(|window| asking.input_tokens.saturating_sub(window));
+                history.cut_for_overflow(excess.unwrap_or(0))
+            }
+            FailureKind::MediaRejected => history.holds(Cut::Images).then_some(Cut::Images),
+            FailureKind::ReasoningRejected => history.holds(Cut::Reasoning).then_some(Cut::Reasoning),
+            _ => None,
+        }
+    }
+
+    fn trim(&mut self, cut: Cut) {
+        let notice = match cut {
+            Cut::Exchanges(1) => {
+                "The conversation outgrew the model's window, so its oldest turn is left out.".into()
+            }
+            Cut::Exchanges(count) => {
+                format!(
+                    "The conversation outgrew the model's window, so its {count} oldest turns are left out."
+                )
+            }
+            Cut::Output(_) => "Tool output was shortened to fit the model's window.".into(),
+            Cut::Images => "The model could not take the images, so they are left out.".into(),
+            Cut::Reasoning => "The provider refused its earlier reasoning, so that is left out.".into(),
+        };
+        self.record(Record::Trimmed { cut, notice });
+        let context = assembly::unsaid(&self.run().setup, &*self.catalog, &self.state.history);
+        if !context.is_empty() {
+            self.record(Record::Restated { context });
+        }
+    }
+
+    /// Announces it if the run goes on with another model than the one that it has been using.
+    pub(super) fn note_switch(&mut self, to: &ModelName) {
+        let run = self.run();
+        let Some(from) = run.outcome.model.as_ref().filter(|from| *from != to) else { return };
+        let why = run.ladder.left.last().map(|(_, failure)| format!("{failure} ")).unwrap_or_default();
+        let notice = format!("{why}Switching from {from} to {to}.");
+        self.record(Record::Switched { to: to.clone(), not_before: None, notice });
+    }
+
+    /// No model is left that has not failed.
+    pub(super) fn exhausted(&mut self) {
+        let ladder = &self.run().ladder;
+        if let Some((model, failure, at)) = ladder.last_resort(&self.rules.retry, self.now) {
+            let notice = format!("{failure} {}", self.trying_again(at));
+            return self.record(Record::Switched { to: model.clone(), not_before: Some(at), notice });
+        }
+        let reasons: Vec<_> = ladder.left.iter().map(|(_, failure)| failure.message.as_str()).collect();
+        self.fail(Error::new(ErrorCode::Provider, reasons.join("\n")));
+    }
+
+    fn trying_again(&self, at: Millis) -> String {
+        format!("Trying again in {} s.", ((at - self.now) as f64 / 100.0).round() / 10.0)
+    }
+}

@@ -1,0 +1,122 @@
+//! What people do to a session: send, steer, answer and cancel.
+
+use super::Engine;
+use crate::engine::record::{Joining, Record};
+use crate::engine::setup::{Incoming, Setup};
+use crate::engine::state::Queued;
+use crate::engine::{assembly, digest, gate};
+use crate::protocol::*;
+use std::sync::Arc;
+
+/// How many messages may wait behind a run.
+const MAX_INBOX: usize = 100;
+
+impl Engine {
+    pub(super) fn accept(&mut self, id: RunId, message: Incoming, setup: Setup) -> Result<(), Error> {
+        match self.state.accepted.get(&id) {
+            Some(earlier) if *earlier == digest(&message.text) => return Ok(()),
+            Some(_) => {
+                return Err(Error::new(
+                    ErrorCode::Conflict,
+                    "This idempotency key was used for a different message.",
+                ));
+            }
+            None => {}
+        }
+        let question = self.state.question().filter(|_| message.fits(&setup, &self.run().setup));
+        let settlement = question.map(|question| gate::settle_by_message(&question.body, &message.text));
+        if settlement.is_none() && self.state.inbox.len() >= MAX_INBOX {
+            let message =
+                format!("{MAX_INBOX} messages already wait in this session. Let its run end, or cancel it.");
+            return Err(Error::new(ErrorCode::Overloaded, message));
+        }
+        let setup = (setup != *self.state.last_setup).then(|| Arc::new(setup));
+        self.record_for(id.clone(), Record::Accepted { message, setup });
+        if let Some(settlement) = settlement {
+            self.record_for(id, Record::Joined { into: self.run().id.clone(), role: Joining::Answer });
+            self.settle(settlement);
+        }
+        Ok(())
+    }
+
+    pub(super) fn start_run(&mut self) {
+        let Some(Queued { id, message, setup }) = self.state.inbox.front() else { return };
+        let time = jiff::Timestamp::from_millisecond(self.now)
+            .unwrap_or_default()
+            .to_zoned_datetime(self.rules.zone.clone());
+        let skill = message.skill.as_ref();
+        let system = assembly::system_prompt(setup);
+        let record = Record::Started {
+            work_dir: setup.work_dir.to_string_lossy().into(),
+            system: (system != *self.state.system).then(|| system.into()),
+            context: assembly::turn_context(&time, setup, skill, &*self.catalog, &self.state.history),
+        };
+        let skill = skill.map(|skill| EventKind::Skill { name: skill.name.clone() });
+        self.record_for(id.clone(), record);
+        if let Some(event) = skill {
+            self.show(event);
+        }
+    }
+
+    /// Adds the waiting messages that may steer the run to its conversation.
+    pub(super) fn take_steering(&mut self) {
+        let run = self.run();
+        let fitting = self.state.inbox.iter().filter(|queued| queued.steers(run));
+        let (into, ids): (_, Vec<_>) = (run.id.clone(), fitting.map(|queued| queued.id.clone()).collect());
+        for id in ids {
+            self.record_for(id, Record::Joined { into: into.clone(), role: Joining::Steer });
+        }
+    }
+
+    pub(super) fn answer(&mut self, id: &QuestionId, answer: Answer) -> Result<(), Error> {
+        let question = self.state.question().filter(|question| question.id == *id);
+        match answer.settle(&question.ok_or_else(|| Error::settled(id))?.body)? {
+            Settlement::Withdrawn => self.cancel_run(),
+            settlement => self.settle(settlement),
+        }
+        Ok(())
+    }
+
+    /// Closes the open question, if there is one. An approved call goes through pre-flight again.
+    pub(super) fn settle(&mut self, settlement: Settlement) {
+        let Some((index, question)) = self.run().round.as_ref().and_then(|round| round.question.clone())
+        else {
+            return;
+        };
+        let result = gate::result(&question.body, &settlement);
+        self.flight.awaited = None;
+        self.record(Record::Settled { question: question.id, settlement });
+        if let Some(output) = result {
+            self.finish_call(index, question.tool, output, None);
+        }
+    }
+
+    /// Cancels the run that the message with this id started, joined or is about to steer; or
+    /// else takes the message out of the queue.
+    pub(super) fn cancel(&mut self, id: &RunId) {
+        let run = self.state.run.as_ref();
+        match self.state.inbox.iter().find(|queued| queued.id == *id) {
+            Some(queued) if run.is_some_and(|run| queued.steers(run)) => self.cancel_run(),
+            Some(_) => {
+                let outcome = Outcome { status: RunStatus::Cancelled, ..Outcome::default() };
+                self.record_for(id.clone(), Record::Ended { outcome });
+            }
+            None if run.is_some_and(|run| run.holds(id)) => self.cancel_run(),
+            None => {}
+        }
+    }
+
+    pub(super) fn cancel_all(&mut self) {
+        while let Some(last) = self.state.inbox.back().map(|queued| &queued.id).or(self.current()) {
+            self.cancel(&last.clone());
+        }
+    }
+
+    /// Messages that were about to steer the run stop with it, and the next turn sees them.
+    fn cancel_run(&mut self) {
+        self.interrupt_reply();
+        self.close_round();
+        self.take_steering();
+        self.end(Outcome { status: RunStatus::Cancelled, ..self.run().outcome.clone() });
+    }
+}

@@ -1,0 +1,213 @@
+//! The journal's records. They are stored as JSON, so a released shape only ever gains fields
+//! that have defaults.
+
+use super::conversation::{Assistant, ToolCall};
+use super::dedup::Read;
+use super::guardrail;
+use super::history::{Cut, Section};
+use super::ladder::Remedy;
+use super::model::Failure;
+use super::setup::{Incoming, Setup};
+use super::tool::{Output, Touches};
+use crate::protocol::*;
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    /// Counts from 1 in each session.
+    pub seq: u64,
+    pub at: Millis,
+    pub run: RunId,
+    pub record: Record,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Record {
+    /// A message arrived. `setup` is left out where it equals that of the message before.
+    Accepted {
+        message: Incoming,
+        setup: Option<Arc<Setup>>,
+    },
+    /// The message began a run. `system` is left out where the prompt has not changed.
+    Started {
+        work_dir: String,
+        system: Option<Arc<str>>,
+        context: Vec<Section>,
+    },
+    /// The message became part of the run in progress.
+    Joined {
+        into: RunId,
+        role: Joining,
+    },
+    Replied {
+        message: Assistant,
+        spend: Spend,
+    },
+    /// A model call whose reply was not kept.
+    Discarded {
+        spend: Spend,
+    },
+    Failed {
+        failure: Failure,
+        remedy: Remedy,
+        notice: Option<String>,
+        spend: Spend,
+    },
+    /// The run goes on with another model, or goes back to one at the time given.
+    Switched {
+        to: ModelName,
+        not_before: Option<Millis>,
+        notice: String,
+    },
+    /// The conversation was made smaller, or rid of what a provider refused.
+    Trimmed {
+        cut: Cut,
+        notice: String,
+    },
+    /// Parts of the turn context, said again because the turn that held them was cut.
+    Restated {
+        context: Vec<Section>,
+    },
+    /// Errand's own words to the model.
+    Noted {
+        text: String,
+        why: Note,
+    },
+    Asked {
+        index: usize,
+        question: Box<Question>,
+    },
+    Settled {
+        question: QuestionId,
+        settlement: Settlement,
+    },
+    /// A call that is not safe to repeat is about to start.
+    CallStarted {
+        index: usize,
+        touches: Touches,
+    },
+    CallFinished {
+        index: usize,
+        call_id: String,
+        tool: String,
+        output: Output,
+        read: Option<Read>,
+    },
+    /// The daemon started again, and took up the run's work.
+    Resumed,
+    Ended {
+        outcome: Outcome,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Joining {
+    /// Its text enters the conversation as the user's.
+    Steer,
+    /// It settled the open question, and reaches the model in that call's result.
+    Answer,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Note {
+    Repeating,
+    /// The last reply was unusable.
+    Correction,
+    WrapUp(Stopped),
+}
+
+/// What one model call took.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spend {
+    pub model: ModelName,
+    pub reasoning: Option<Reasoning>,
+    pub usage: Usage,
+    /// The provider reported no counts, so they were estimated from the text.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub estimated: bool,
+    pub elapsed_ms: Millis,
+}
+
+impl Record {
+    /// Whether it must be on disk, and not just committed, before the effects that follow it.
+    pub fn needs_flush(&self) -> bool {
+        matches!(self, Self::CallStarted { .. })
+    }
+
+    pub fn spend(&self) -> Option<&Spend> {
+        match self {
+            Self::Replied { spend, .. } | Self::Discarded { spend } | Self::Failed { spend, .. } => {
+                Some(spend)
+            }
+            _ => None,
+        }
+    }
+
+    /// The tool calls that the model asked for in it.
+    pub fn calls(&self) -> &[ToolCall] {
+        match self {
+            Self::Replied { message, .. } => &message.calls,
+            _ => &[],
+        }
+    }
+
+    fn event(&self) -> Option<EventKind> {
+        Some(match self {
+            Self::Accepted { message, .. } => EventKind::UserMessage { text: message.text.clone() },
+            Self::Started { work_dir, .. } => EventKind::RunStarted { work_dir: work_dir.clone() },
+            Self::Joined { into, .. } => EventKind::Joined { into: into.clone() },
+            Self::Replied { message, spend } => EventKind::AssistantMessage {
+                text: guardrail::shown(&message.text).into(),
+                reasoning: message.reasoning.clone(),
+                calls: (message.calls.iter())
+                    .map(|call| CallView {
+                        id: call.id.clone(),
+                        tool: call.name.clone(),
+                        arguments: call.arguments.clone(),
+                    })
+                    .collect(),
+                model: message.model.clone(),
+                usage: spend.usage,
+            },
+            Self::Failed { notice, .. } => EventKind::Notice { text: notice.clone()? },
+            Self::Switched { notice, .. } | Self::Trimmed { notice, .. } => {
+                EventKind::Notice { text: notice.clone() }
+            }
+            Self::Asked { question, .. } => EventKind::Question { question: question.clone() },
+            Self::Settled { question, settlement } => {
+                EventKind::QuestionSettled { question_id: question.clone(), settlement: settlement.clone() }
+            }
+            Self::CallFinished { call_id, tool, output, .. } => EventKind::ToolResult {
+                call_id: call_id.clone(),
+                tool: tool.clone(),
+                text: output.text.clone(),
+                is_error: output.is_error,
+                display: output.display.clone(),
+            },
+            Self::Resumed => EventKind::Withdrawn,
+            Self::Ended { outcome } => EventKind::RunEnded(outcome.clone()),
+            Self::Discarded { .. }
+            | Self::Restated { .. }
+            | Self::Noted { .. }
+            | Self::CallStarted { .. } => return None,
+        })
+    }
+}
+
+impl Entry {
+    /// What clients are told of it, both as it happens and when they read the past.
+    pub fn event(&self, session: &SessionId) -> Option<Event> {
+        let kind = self.record.event()?;
+        Some(Event {
+            seq: Some(self.seq),
+            at: self.at,
+            session_id: session.clone(),
+            run_id: self.run.clone(),
+            kind,
+        })
+    }
+}

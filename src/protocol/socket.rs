@@ -1,0 +1,68 @@
+//! What the terminal and the daemon say over the Unix socket: one JSON value a line.
+//!
+//! The client opens with a [`Hello`]. Each [`Request`] then gets one reply, and a client that
+//! follows a run also gets its events, its questions and each change of its status.
+
+use super::*;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// The prefix of every terminal's origin.
+pub const ORIGIN_PREFIX: &str = "cli-";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Hello {
+    pub token: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    /// Sends a message and follows its run. Sent again with the same `key`, it only follows, from
+    /// the record `after`.
+    Send {
+        request: SendRequest,
+        key: String,
+        shell: BTreeMap<String, String>,
+        after: Option<u64>,
+    },
+    /// Follows a run from the record `after`, or else from now.
+    Follow {
+        run: RunId,
+        after: Option<u64>,
+    },
+    Answer {
+        question: QuestionId,
+        answer: Answer,
+    },
+    Cancel {
+        run: RunId,
+    },
+    Pending,
+    Status,
+    /// The connection closes when the daemon has exited.
+    Stop,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Frame {
+    Done,
+    Error(Error),
+    Following {
+        run: RunId,
+    },
+    /// The run goes on from the record `after`.
+    Answered {
+        run: RunId,
+        after: u64,
+    },
+    Pending(Vec<Question>),
+    Status(Status),
+    Event(std::sync::Arc<Event>),
+    Run(RunView),
+    /// A question of the followed session that terminals are to ask.
+    Offered(QuestionId),
+    /// The daemon is shutting down on purpose.
+    Stopping,
+}
