@@ -1,9 +1,13 @@
 //! Errand, a self-hosted AI agent. `docs/architecture.md` has the map of these modules.
 
 pub mod actors;
+pub mod cli;
 pub mod config;
+pub mod daemon;
 pub mod engine;
+pub mod frontends;
 pub mod home;
+pub mod logs;
 pub mod net;
 pub mod protocol;
 pub mod providers;

@@ -1,1 +1,5 @@
-fn main() {}
+//! The `errand` binary.
+
+fn main() -> std::process::ExitCode {
+    errand::cli::main()
+}

@@ -1,9 +1,28 @@
-//! The actors. They share nothing but messages.
+//! The actors. They share nothing but messages; front ends reach them through [`Agent`].
 
+mod agent;
+pub mod executor;
+mod feed;
 pub mod journal;
+pub mod pending;
+mod prepare;
+pub mod router;
+mod session;
+mod sessions;
+mod watch;
 
-use crate::protocol::Millis;
+pub use agent::{Agent, Services};
+pub use feed::Feed;
+pub use prepare::Caller;
+pub use watch::{Detail, Update};
+
+use crate::protocol::{Error, ErrorCode, Millis};
 
 pub fn now() -> Millis {
     jiff::Timestamp::now().as_millisecond()
+}
+
+/// For a request that an actor dropped, because it crashed or the daemon is stopping.
+fn unavailable<E>(_: E) -> Error {
+    Error::new(ErrorCode::Unavailable, "Errand could not take this request just now. Try again.")
 }

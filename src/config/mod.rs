@@ -13,6 +13,7 @@ pub use network::*;
 pub use sandbox::*;
 pub use values::*;
 
+use crate::engine::{Rules, ladder::RetryRules};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -99,6 +100,21 @@ impl Config {
             Ok(bytes) => Self::parse(&crate::text::from_file(&bytes), path),
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(Self::default()),
             Err(source) => Err(ConfigError::Unreadable { path: path.into(), source }),
+        }
+    }
+
+    /// The part that the engine goes by.
+    pub fn rules(&self) -> Rules {
+        Rules {
+            max_rounds: self.limits.max_tool_iterations.get(),
+            max_parallel_tools: self.limits.max_parallel_tools.get(),
+            question_expiry: self.limits.pending_expiry_s.millis(),
+            retry: RetryRules {
+                waits: self.retry.rate_limit_waits_s.iter().map(|wait| wait.millis()).collect(),
+                timeout_attempts: self.retry.timeout_attempts.get(),
+                timeout_wait: self.retry.timeout_wait_s.millis(),
+            },
+            zone: self.timezone.get(),
         }
     }
 

@@ -3,7 +3,11 @@
 mod db;
 pub mod file_versions;
 pub mod grants;
+pub mod journal;
 mod open;
+pub mod runs;
+pub mod sessions;
+pub mod usage;
 
 pub use db::{Db, Durability, Job, Write};
 pub use open::open_writer;

@@ -20,7 +20,7 @@ pub fn open_writer(path: &Path) -> Result<Connection> {
     }
     db.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;
-         PRAGMA secure_delete = FAST; PRAGMA temp_store = MEMORY;
+         PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
          PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432;",
     )?;
     db.set_prepared_statement_cache_capacity(64);

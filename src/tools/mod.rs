@@ -2,9 +2,12 @@
 
 pub mod command;
 mod context;
+mod discovery;
 pub mod files;
+pub mod instructions;
 pub mod output;
 pub mod paths;
+mod people;
 pub mod process;
 mod registry;
 pub mod sandbox;
@@ -15,14 +18,23 @@ pub use context::{CallContext, Progress};
 pub use registry::{Listing, Registry};
 pub use tool::{DynTool, Tool, ToolError, blocking};
 
+use crate::config::Config;
+use std::sync::Arc;
+
 /// The built-in tools, in the order that the model sees them.
-pub fn builtin(config: &crate::config::Config, _home: &crate::home::Home) -> Registry {
+pub fn builtin(config: &Config) -> Arc<Registry> {
     let web = web::Web::new(&config.network);
-    Registry::default()
-        .with(Listing::Core, files::ReadFiles)
-        .with(Listing::Core, files::FindFiles)
-        .with(Listing::Core, files::EditFile)
-        .with(Listing::Core, command::RunCommand::new(&config.sandbox))
-        .with(Listing::Core, web::FetchPage(web))
-        .with(Listing::Deferred, files::FileHistory)
+    Arc::new_cyclic(|registry| {
+        Registry::default()
+            .with(Listing::Core, files::ReadFiles)
+            .with(Listing::Core, files::FindFiles)
+            .with(Listing::Core, files::EditFile)
+            .with(Listing::Core, command::RunCommand::new(&config.sandbox))
+            .with(Listing::Core, web::FetchPage(web))
+            .with(Listing::Core, discovery::FindTools(registry.clone()))
+            .with(Listing::Core, discovery::RunTool)
+            .with(Listing::Deferred, people::AskUser)
+            .with(Listing::Deferred, files::FileHistory)
+            .with(Listing::Deferred, people::WriteTodo)
+    })
 }

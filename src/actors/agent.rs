@@ -1,0 +1,228 @@
+//! The handle that front ends hold: everything that a client can ask of the daemon.
+
+use super::executor::Executor;
+use super::pending::{self, Pending};
+use super::router::{self, Router};
+use super::session::Command;
+use super::sessions::{Halt, Sessions, ToSession};
+use super::{Caller, Detail, Feed, prepare, unavailable};
+use crate::config::Config;
+use crate::engine::{Input, Rules};
+use crate::home::Home;
+use crate::protocol::*;
+use crate::store::{self, Db, Durability};
+use crate::tools::Registry;
+use actix::{Actor, Addr};
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::oneshot;
+
+/// What every session works with.
+pub struct Services {
+    pub config: Config,
+    pub home: Arc<Home>,
+    pub db: Db,
+    pub registry: Arc<Registry>,
+    pub rules: Arc<Rules>,
+    pub executor: Addr<Executor>,
+    pub router: Addr<Router>,
+    pub pending: Addr<Pending>,
+}
+
+#[derive(Clone)]
+pub struct Agent {
+    services: Arc<Services>,
+    sessions: Addr<Sessions>,
+}
+
+impl Agent {
+    pub fn start(services: Services) -> Self {
+        let services = Arc::new(services);
+        Self { sessions: Sessions::new(services.clone()).start(), services }
+    }
+
+    /// Resumes every unfinished run, and returns when their open questions are listed again.
+    /// A session that cannot be read holds up no other.
+    pub async fn recover(&self) -> Result<(), Error> {
+        // On the writer's connection: a reader would be opened just for this.
+        let unfinished = self.db().write(Durability::Committed, store::runs::unfinished_sessions).await?;
+        let woken = unfinished.iter().map(|session| async move {
+            if let Err(error) = self.command(session, Command::Apply { input: None, watcher: None }).await {
+                tracing::error!(%session, %error, "cannot resume a session");
+            }
+        });
+        futures_util::future::join_all(woken).await;
+        Ok(())
+    }
+
+    /// Stops all work without ending it, so that it resumes at the next start.
+    pub async fn halt(&self) -> Result<(), Error> {
+        self.sessions.send(Halt).await.map_err(unavailable)?;
+        Ok(self.db().write(Durability::Flushed, |_| Ok(())).await?)
+    }
+
+    /// Returns once the message is stored, with a feed of the run that it starts or joins. For a
+    /// message that was stored before, the feed starts from the record `after`.
+    pub async fn send(
+        &self,
+        request: SendRequest,
+        caller: Caller,
+        detail: Detail,
+        after: Option<u64>,
+    ) -> Result<Feed, Error> {
+        let (session, id) = prepare::ids(&request, &caller)?;
+        let (services, shell, of) = (self.services.clone(), caller.shell.clone(), session.clone());
+        let prepared = tokio::task::spawn_blocking(move || prepare::prepare(&services, &of, request, caller));
+        let (message, setup) = prepared.await.map_err(unavailable)??;
+        self.services
+            .router
+            .send(router::Admit { model: setup.model.clone(), shell })
+            .await
+            .map_err(unavailable)??;
+        let mut feed = Feed::new(self.clone(), session, Some(id.clone()), detail, after);
+        feed.attach_with(Some(Input::Message { id, message, setup })).await?;
+        Ok(feed)
+    }
+
+    /// A feed of a run from the record `after`, or else from now.
+    pub async fn follow(&self, run: RunId, detail: Detail, after: Option<u64>) -> Result<Feed, Error> {
+        let run = self.stored_run(run).await?;
+        let mut feed = Feed::new(self.clone(), run.session.clone(), None, detail, after);
+        feed.attach_to(run).await?;
+        Ok(feed)
+    }
+
+    /// A feed of all of a session's events from the record `after`, or else from now.
+    pub async fn subscribe(&self, session: SessionId, after: Option<u64>) -> Result<Feed, Error> {
+        let mut feed = Feed::new(self.clone(), session, None, Detail::Events, after);
+        feed.attach().await?;
+        Ok(feed)
+    }
+
+    /// The run, after waiting up to `patience` for it to end or to need a person.
+    pub async fn run(&self, id: RunId, patience: Duration) -> Result<RunView, Error> {
+        self.follow(id, Detail::Status, None).await?.settled(patience).await
+    }
+
+    /// Cancelling a run that has ended changes nothing.
+    pub async fn cancel(&self, id: RunId) -> Result<RunView, Error> {
+        let run = self.stored_run(id.clone()).await?;
+        if run.end.is_none() {
+            self.apply(&run.session, Input::Cancel { run: run.id }).await?;
+        }
+        self.run(id, Duration::ZERO).await
+    }
+
+    pub async fn pending(&self) -> Result<Vec<Question>, Error> {
+        self.services.pending.send(pending::List).await.map_err(unavailable)
+    }
+
+    pub fn listen(&self, listener: pending::Listen) {
+        self.services.pending.do_send(listener);
+    }
+
+    /// Returns once the answer is stored, with the run that asked and its last record before the
+    /// answer. The first answer wins.
+    pub async fn answer(&self, id: QuestionId, mut answer: Answer) -> Result<(RunId, u64), Error> {
+        let Some(question) =
+            self.services.pending.send(pending::Find(id.clone())).await.map_err(unavailable)?
+        else {
+            let (settled, unknown) = (Error::settled(&id), Error::not_found("question", &id));
+            return Err(if self.db().read(move |db| store::runs::was_asked(db, &id)).await? {
+                settled
+            } else {
+                unknown
+            });
+        };
+        answer.texts_mut().for_each(crate::secrets::mask_in_place);
+        let seq = self.apply(&question.session_id, Input::Answer { question: id, answer }).await?;
+        Ok((question.run_id.clone(), seq))
+    }
+
+    pub async fn sessions(
+        &self,
+        before: Option<(Millis, SessionId)>,
+        limit: usize,
+    ) -> Result<Vec<SessionView>, Error> {
+        Ok(self.db().read(move |db| store::sessions::list(db, before, limit)).await?)
+    }
+
+    pub async fn session(&self, id: SessionId) -> Result<SessionView, Error> {
+        let unknown = Error::not_found("session", &id);
+        self.db().read(move |db| store::sessions::find(db, &id)).await?.ok_or(unknown)
+    }
+
+    /// The messages before the record `before`, oldest first, and where the page before them ends.
+    pub async fn messages(
+        &self,
+        id: SessionId,
+        before: u64,
+        limit: usize,
+    ) -> Result<(Vec<Event>, Option<u64>), Error> {
+        self.session(id.clone()).await?;
+        let mut page =
+            self.db().read(move |db| store::journal::messages_before(db, &id, before, limit)).await?;
+        page.events.reverse();
+        Ok((page.events, page.reached))
+    }
+
+    /// The change holds from the session's next run.
+    pub async fn configure(&self, id: SessionId, mut patch: SettingsPatch) -> Result<SessionView, Error> {
+        if let Some(Choice::Fixed(model)) = &patch.model {
+            self.services
+                .router
+                .send(router::Admit { model: Some(model.clone()), shell: None })
+                .await
+                .map_err(unavailable)??;
+        }
+        patch.persona = patch.persona.map(crate::tools::instructions::checked_persona).transpose()?;
+        let unknown = Error::not_found("session", &id);
+        self.db()
+            .write(Durability::Committed, move |db| store::sessions::configure(db, &id, patch))
+            .await?
+            .ok_or(unknown)
+    }
+
+    /// Cancels the session's runs, and removes all that is stored of it.
+    pub async fn erase(&self, id: SessionId) -> Result<(), Error> {
+        self.session(id.clone()).await?;
+        self.command(&id, Command::Erase).await.map(drop)
+    }
+
+    pub async fn status(&self, url: String) -> Result<Status, Error> {
+        let (models, problems) = self.services.router.send(router::Describe).await.map_err(unavailable)?;
+        let config = self.services.config.sandbox.clone();
+        Ok(Status {
+            version: env!("CARGO_PKG_VERSION").into(),
+            pid: std::process::id(),
+            url,
+            home: self.services.home.root.clone(),
+            models,
+            sandbox: tokio::task::spawn_blocking(move || crate::tools::sandbox::describe(&config))
+                .await
+                .map_err(unavailable)?,
+            pending: self.pending().await?.len(),
+            problems,
+        })
+    }
+
+    pub(super) fn db(&self) -> &Db {
+        &self.services.db
+    }
+
+    pub(super) async fn stored_run(&self, id: RunId) -> Result<store::runs::StoredRun, Error> {
+        let unknown = Error::not_found("run", &id);
+        self.db().read(move |db| store::runs::find(db, &id)).await?.ok_or(unknown)
+    }
+
+    async fn apply(&self, session: &SessionId, input: Input) -> Result<u64, Error> {
+        self.command(session, Command::Apply { input: Some(input.into()), watcher: None }).await
+    }
+
+    /// Sent with a reply channel, so that it is carried out even if the caller goes away.
+    pub(super) async fn command(&self, session: &SessionId, command: Command) -> Result<u64, Error> {
+        let (reply, replied) = oneshot::channel();
+        self.sessions.do_send(ToSession { session: session.clone(), command, reply });
+        replied.await.map_err(unavailable)?
+    }
+}

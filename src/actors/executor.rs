@@ -1,0 +1,197 @@
+//! The tool executor: plans calls and runs them, one request for each call, all side by side.
+//!
+//! Whatever a tool does wrong ends here as that call's result: an error, a panic, a timeout, too
+//! much output or a secret in it.
+
+use crate::config::{Config, SandboxConfig};
+use crate::engine::CallScope;
+use crate::engine::tool::{Invocation, Need, Output, Planned};
+use crate::home::{Env, Home};
+use crate::protocol::{Confirmation, Display, SessionId};
+use crate::store::{self, Db};
+use crate::tools::{self, CallContext, Progress, Registry, ToolError, sandbox};
+use crate::{secrets, text};
+use actix::prelude::*;
+use futures_util::FutureExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+const TITLE_BYTES: usize = 200;
+const CRASHED: &str = "The tool crashed. This is a fault in Errand; try another way.";
+
+pub struct Executor {
+    registry: Arc<Registry>,
+    home: Arc<Home>,
+    db: Db,
+    /// What commands get where the caller brought no shell of its own.
+    env: Arc<Env>,
+    timeout: Duration,
+    output_bytes: usize,
+}
+
+/// Whose calls they are. Dropping a request does not stop its handler, so `cancel` does.
+pub struct Owner {
+    pub session: SessionId,
+    pub scope: CallScope,
+    pub cancel: CancellationToken,
+    pub span: tracing::Span,
+}
+
+#[derive(Message)]
+#[rtype("Vec<Result<Planned, String>>")]
+pub struct PlanCalls(pub Owner, pub Vec<Invocation>);
+
+#[derive(Message)]
+#[rtype("Output")]
+pub struct RunCall(pub Owner, pub Invocation, pub Progress);
+
+impl Actor for Executor {
+    type Context = Context<Self>;
+}
+
+impl Executor {
+    pub fn new(registry: Arc<Registry>, home: Arc<Home>, db: Db, config: &Config, env: &Env) -> Self {
+        let (timeout, output_bytes) = (config.limits.tool_timeout_s.0, config.limits.tool_output_bytes.0);
+        Self {
+            registry,
+            home,
+            db,
+            env: Arc::new(sandbox::command_env(env, &config.sandbox)),
+            timeout,
+            output_bytes,
+        }
+    }
+
+    fn context(&self, Owner { session, scope, cancel, .. }: Owner, progress: Progress) -> CallContext {
+        let env = scope.setup.shell.as_ref().map_or_else(
+            || self.env.clone(),
+            |shell| {
+                let extras = self.env.iter().filter(|(name, _)| !sandbox::is_standard_variable(name));
+                let all = extras.chain(&scope.setup.shell_extras).chain(shell);
+                Arc::new(all.map(|(name, value)| (name.clone(), value.clone())).collect())
+            },
+        );
+        CallContext {
+            session,
+            run: scope.run,
+            work_dir: scope.setup.work_dir.as_path().into(),
+            env,
+            knowledge: scope.knowledge,
+            home: self.home.clone(),
+            db: self.db.clone(),
+            output_bytes: self.output_bytes,
+            progress,
+            cancel: cancel.child_token(),
+        }
+    }
+}
+
+/// A terminal's variables that commands may have: those that may be journalled, and the others.
+pub fn split_shell(shell: &Env, config: &SandboxConfig) -> (Env, Env) {
+    let allowed = sandbox::command_env(shell, config);
+    secrets::learn_from_variables(&allowed);
+    allowed.into_iter().partition(|(name, _)| sandbox::is_standard_variable(name))
+}
+
+impl Handler<PlanCalls> for Executor {
+    type Result = ResponseFuture<Vec<Result<Planned, String>>>;
+
+    fn handle(&mut self, PlanCalls(owner, calls): PlanCalls, _: &mut Context<Self>) -> Self::Result {
+        let (cx, registry, timeout) =
+            (self.context(owner, Arc::new(drop)), self.registry.clone(), self.timeout);
+        let (count, give_up) = (calls.len(), cx.cancel.clone().drop_guard());
+        let plans = tools::blocking(move || {
+            let guarded = |call| {
+                catch_unwind(AssertUnwindSafe(|| plan(&registry, call, &cx)))
+                    .unwrap_or_else(|_| Err(ToolError::new(CRASHED)))
+            };
+            Ok(calls
+                .iter()
+                .map(|call| guarded(call).map_err(|error| tools::output::cut(error.0, &cx)))
+                .collect())
+        });
+        Box::pin(async move {
+            let _give_up = give_up;
+            within(timeout, plans).await.unwrap_or_else(|error| vec![Err(error.0); count])
+        })
+    }
+}
+
+fn plan(registry: &Registry, call: &Invocation, cx: &CallContext) -> Result<Planned, ToolError> {
+    let mut plan = registry.get(&call.tool).map_err(ToolError)?.plan(&call.args, cx)?;
+    plan.title = text::brief(&secrets::mask(&plan.title), TITLE_BYTES);
+    let mut granted = false;
+    if let Need::Approval(_, Confirmation { summary, details, diff, grant }) = &mut plan.need {
+        std::iter::once(summary).chain(details).chain(diff).for_each(secrets::mask_in_place);
+        // A grant is stored and shown, so one that holds a secret is not offered.
+        grant.take_if(|grant| secrets::mask(&grant.scope) != grant.scope);
+        if let Some(grant) = grant {
+            granted = cx.db.read_blocking(|db| store::grants::exists(db, grant))?;
+        }
+    }
+    Ok(Planned { plan, granted })
+}
+
+impl Handler<RunCall> for Executor {
+    type Result = ResponseFuture<Output>;
+
+    fn handle(&mut self, RunCall(owner, call, progress): RunCall, _: &mut Context<Self>) -> Self::Result {
+        let span = tracing::info_span!(parent: &owner.span, "tool_call", tool = call.tool.as_str());
+        let (cx, registry, timeout) = (self.context(owner, progress), self.registry.clone(), self.timeout);
+        let work = async move {
+            let began = Instant::now();
+            let result = cx.cancel.run_until_cancelled(run(&registry, &call, &cx, timeout)).await;
+            cx.cancel.cancel();
+            let output = result
+                .unwrap_or_else(|| Err(ToolError::new("Cancelled.")))
+                .unwrap_or_else(|error| Output::error(error.0));
+            tracing::info!(
+                failed = output.is_error,
+                bytes = output.text.len(),
+                ms = began.elapsed().as_millis() as u64,
+                "tool call"
+            );
+            tidy(output, cx).await
+        };
+        Box::pin(work.instrument(span))
+    }
+}
+
+async fn run(
+    registry: &Registry,
+    call: &Invocation,
+    cx: &CallContext,
+    timeout: Duration,
+) -> Result<Output, ToolError> {
+    let tool = registry.get(&call.tool).map_err(ToolError)?;
+    let work = async { within(tool.timeout(&call.args).unwrap_or(timeout), tool.run(&call.args, cx)).await };
+    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| Err(ToolError::new(CRASHED)))
+}
+
+async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, ToolError>>,
+) -> Result<T, ToolError> {
+    let late = |_| ToolError(format!("The call timed out after {} s and was stopped.", limit.as_secs_f64()));
+    tokio::time::timeout(limit, work).await.map_err(late)?
+}
+
+/// Masks secrets and cuts long text. This is the only time that a result is cut to size.
+async fn tidy(mut output: Output, cx: CallContext) -> Output {
+    if let Some(Display::Diff(diff)) = &mut output.display {
+        secrets::mask_in_place(diff);
+    }
+    if let Some(links) = &mut output.learned.links {
+        links.retain(|link| secrets::mask(link) == *link);
+    }
+    let text = std::mem::take(&mut output.text);
+    output.text = if text.len() <= cx.output_bytes {
+        tools::output::cut(text, &cx)
+    } else {
+        tools::blocking(move || Ok(tools::output::cut(text, &cx))).await.unwrap_or_else(|error| error.0)
+    };
+    output
+}

@@ -1,0 +1,152 @@
+//! Where the router's models come from, and noticing when that has changed.
+
+use crate::config::{Config, Tier};
+use crate::home::Env;
+use crate::protocol::{Error, ErrorCode, ModelName};
+use crate::providers::{self, Catalog, Model};
+use crate::text;
+use futures_util::FutureExt;
+use futures_util::future::{LocalBoxFuture, Shared};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+/// Whose provider keys the daemon uses.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Keys {
+    /// Its own. It takes a terminal's only while it has no model, or lacks a key.
+    Own,
+    /// Those of the latest terminal that has any, since a terminal started it.
+    Terminal,
+}
+
+pub struct ModelSource {
+    path: PathBuf,
+    version: Option<(SystemTime, u64)>,
+    config: Config,
+    config_error: Option<String>,
+    env: Env,
+    keys: Keys,
+    models: Shared<LocalBoxFuture<'static, Rc<Models>>>,
+}
+
+pub struct Models {
+    catalog: Catalog,
+    path: PathBuf,
+    config_error: Option<String>,
+}
+
+impl ModelSource {
+    pub fn new(path: PathBuf, config: Config, env: Env, keys: Keys) -> Self {
+        let models = discover(&path, &config, None, &env);
+        Self { version: version(&path), path, config, config_error: None, env, keys, models }
+    }
+
+    pub fn models(&self) -> impl Future<Output = Rc<Models>> + use<> {
+        self.models.clone()
+    }
+
+    /// Looks again if the file or the keys have changed, or if the last look found no model.
+    /// A file that no longer parses leaves the models as they were.
+    pub fn refresh(&mut self, shell: Option<&Env>) {
+        let mut stale = self.models.peek().is_some_and(|models| models.catalog.models().is_empty());
+        let version = version(&self.path);
+        if version != self.version {
+            (self.version, stale) = (version, true);
+            self.config_error = Config::load(&self.path)
+                .map(|config| self.config = config)
+                .err()
+                .map(|error| error.to_string());
+        }
+        if let Some(shell) = shell {
+            stale |= self.adopt(shell);
+        }
+        if stale {
+            self.models = discover(&self.path, &self.config, self.config_error.clone(), &self.env);
+        }
+    }
+
+    /// The variables are replaced as a set, so that one shell's key never goes to another's URL.
+    fn adopt(&mut self, shell: &Env) -> bool {
+        let (ours, theirs) =
+            (providers::variables(&self.config, &self.env), providers::variables(&self.config, shell));
+        if theirs.is_empty() || theirs == ours {
+            return false;
+        }
+        let lacking =
+            |models: &Rc<Models>| models.catalog.models().is_empty() || !models.catalog.problems().is_empty();
+        if self.keys == Keys::Own && !self.models.peek().is_some_and(lacking) {
+            return false;
+        }
+        self.env.retain(|name, _| !ours.contains_key(name));
+        self.env.extend(theirs);
+        true
+    }
+}
+
+fn version(path: &Path) -> Option<(SystemTime, u64)> {
+    let metadata = path.metadata().ok()?;
+    Some((metadata.modified().ok()?, metadata.len()))
+}
+
+fn discover(
+    path: &Path,
+    config: &Config,
+    config_error: Option<String>,
+    env: &Env,
+) -> Shared<LocalBoxFuture<'static, Rc<Models>>> {
+    let (path, config, env) = (path.to_owned(), config.clone(), env.clone());
+    let models = async move {
+        Rc::new(Models { catalog: Catalog::discover(&config, &env).await, path, config_error })
+    };
+    let models = models.boxed_local().shared();
+    actix::spawn(models.clone());
+    models
+}
+
+impl Models {
+    pub fn problems(&self) -> Vec<String> {
+        self.config_error.iter().chain(self.catalog.problems()).cloned().collect()
+    }
+
+    /// The named model alone, or else all that may be picked unnamed, best first.
+    pub fn candidates(&self, named: Option<&ModelName>) -> Result<Vec<Arc<Model>>, Error> {
+        let listed = self.catalog.models();
+        if let Some(name) = named {
+            let by_id = || listed.iter().find(|model| model.name.id() == name.as_str()).cloned();
+            return self
+                .catalog
+                .find(name)
+                .or_else(by_id)
+                .map(|model| vec![model])
+                .ok_or_else(|| self.unknown(name));
+        }
+        let in_tier = |tier| listed.iter().filter(move |model| model.tier == tier).cloned();
+        let candidates: Vec<_> = [Tier::A, Tier::S, Tier::B, Tier::C].into_iter().flat_map(in_tier).collect();
+        if candidates.is_empty() { Err(self.none()) } else { Ok(candidates) }
+    }
+
+    fn unknown(&self, name: &ModelName) -> Error {
+        let names = self.catalog.models().iter().map(|model| model.name.as_str());
+        let Some(nearest) = text::nearest(name.as_str(), names) else { return self.none() };
+        let name = text::brief(name.as_str(), 100);
+        let message =
+            format!("There is no model {name}. Names have the form provider/model, as in {nearest}.");
+        Error::bad_request([vec![message], self.problems()].concat().join("\n"))
+    }
+
+    fn none(&self) -> Error {
+        let advice = match self.catalog.models().first() {
+            Some(model) => {
+                format!("Every model has the tier `pass`, so name the one to use, such as {}.", model.name)
+            }
+            None => format!(
+                "Errand has no model yet. Export OPENAI_API_KEY (or OPENAI_BASE_URL, for a server of your own) and run \
+                 `errand ask` again, or add a provider and a model to {}.",
+                self.path.display()
+            ),
+        };
+        Error::new(ErrorCode::NoModel, [self.problems(), vec![advice]].concat().join("\n"))
+    }
+}

@@ -1,0 +1,325 @@
+//! The session actor: drives one engine. It decides, commits the records, and only then lets
+//! anything out: events, acknowledgements and effects.
+//!
+//! One commit is in flight at a time, and what is decided meanwhile forms the next. If a commit
+//! fails, the engine is ahead of the journal, so the actor stops and is rebuilt from the journal.
+
+mod effects;
+
+use super::pending::Notice;
+use super::sessions::{Report, Sessions, ToSession};
+use super::watch::Watcher;
+use super::{Services, now};
+use crate::engine::record::{Entry, Record};
+use crate::engine::state::State;
+use crate::engine::{Effect, Engine, Input, Ticket};
+use crate::protocol::{Error, ErrorCode, Event, EventKind, SessionId};
+use crate::store::{self, Durability};
+use actix::prelude::*;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// How often a session with nothing to do but be watched checks that it still is.
+const WATCHED_CHECK: Duration = Duration::from_secs(60);
+
+pub(super) enum Command {
+    /// The watcher gets all that follows from the input.
+    Apply {
+        input: Option<Box<Input>>,
+        watcher: Option<Watcher>,
+    },
+    Erase,
+}
+
+/// Answered, once all is committed, with the number of the last record before the command.
+pub(super) type Reply = tokio::sync::oneshot::Sender<Result<u64, Error>>;
+
+#[derive(Message)]
+#[rtype("()")]
+pub(super) struct Stop;
+
+/// What an effect sends back.
+#[derive(Message)]
+#[rtype("()")]
+struct Heard(Input);
+
+pub(super) struct Session {
+    id: SessionId,
+    services: Arc<Services>,
+    directory: Addr<Sessions>,
+    engine: Engine,
+    /// Why the journal could not be read. Every command is refused with it.
+    unreadable: Option<Error>,
+    next: Batch,
+    committing: bool,
+    effects: effects::Running,
+    watchers: Vec<Watcher>,
+    /// Whether a run's status may have changed since the watchers were last told.
+    status_is_stale: bool,
+    handled: u64,
+    watched_check: Option<SpawnHandle>,
+}
+
+/// Records, and what waits for their commit.
+#[derive(Default)]
+struct Batch {
+    entries: Vec<Entry>,
+    /// In the order that it was decided.
+    outbox: Vec<Out>,
+    effects: Vec<(Ticket, Effect)>,
+}
+
+enum Out {
+    Event(Event),
+    /// A new watcher, and the live events that it has missed.
+    Watcher(Watcher, Vec<Event>),
+    Reply(Reply, u64),
+    Erase(Reply),
+}
+
+impl Actor for Session {
+    type Context = Context<Self>;
+
+    /// Reads through the writer, so that an earlier actor's last commit is seen.
+    fn started(&mut self, ctx: &mut Context<Self>) {
+        let id = self.id.clone();
+        let stored = self.services.db.write(Durability::Committed, move |db| store::journal::load(db, &id));
+        ctx.wait(async { replay(stored.await?).await }.into_actor(self).map(|state, session, ctx| {
+            match state {
+                Ok(state) => session.engine = new_engine(&session.id, state, &session.services),
+                Err(error) => session.unreadable = Some(error),
+            }
+            if let Some(question) = session.engine.state().question() {
+                session.services.pending.do_send(Notice::Opened(Arc::new(question.clone())));
+            }
+            if !session.engine.state().is_idle() {
+                session.handle(Heard(Input::Resume), ctx);
+            }
+        }));
+    }
+}
+
+async fn replay(stored: Vec<store::journal::Stored>) -> Result<State, Error> {
+    if stored.is_empty() {
+        return Ok(State::default());
+    }
+    let replay = move || {
+        stored.into_iter().try_fold(State::default(), |mut state, stored| {
+            state.apply(&stored.parse()?);
+            Ok(state)
+        })
+    };
+    tokio::task::spawn_blocking(replay).await.map_err(super::unavailable)?
+}
+
+fn new_engine(id: &SessionId, state: State, services: &Services) -> Engine {
+    Engine::new(id.clone(), state, services.rules.clone(), services.registry.clone())
+}
+
+impl Session {
+    pub fn new(id: SessionId, services: Arc<Services>, directory: Addr<Sessions>) -> Self {
+        Self {
+            engine: new_engine(&id, State::default(), &services),
+            id,
+            services,
+            directory,
+            unreadable: None,
+            next: Batch::default(),
+            committing: false,
+            effects: effects::Running::default(),
+            watchers: Vec::new(),
+            status_is_stale: false,
+            handled: 0,
+            watched_check: None,
+        }
+    }
+
+    fn decide(&mut self, input: Input) -> Result<(), Error> {
+        let step = self.engine.handle(input, now())?;
+        self.next.entries.extend(step.entries);
+        self.next.outbox.extend(step.events.into_iter().map(Out::Event));
+        self.next.effects.extend(step.effects);
+        self.effects.stop_unless(|ticket| self.engine.awaits(ticket));
+        Ok(())
+    }
+
+    fn commit(&mut self, ctx: &mut Context<Self>) {
+        if self.committing {
+            return;
+        }
+        let mut batch = std::mem::take(&mut self.next);
+        if batch.entries.is_empty() {
+            return self.release(batch, ctx);
+        }
+        let (id, entries) = (self.id.clone(), std::mem::take(&mut batch.entries));
+        let flushed = entries.iter().map(|entry| &entry.record).any(Record::needs_flush);
+        let durability = if flushed { Durability::Flushed } else { Durability::Committed };
+        let committed =
+            self.services.db.write(durability, move |db| store::journal::append(db, &id, &entries));
+        self.committing = true;
+        ctx.spawn(committed.into_actor(self).map(|committed, session, ctx| match committed {
+            Ok(()) => {
+                session.committing = false;
+                session.release(batch, ctx);
+                if !(session.next.entries.is_empty()
+                    && session.next.outbox.is_empty()
+                    && session.next.effects.is_empty())
+                {
+                    session.commit(ctx);
+                }
+            }
+            Err(error) => session.abandon(batch, &error.into(), ctx),
+        }));
+    }
+
+    fn abandon(&mut self, batch: Batch, error: &Error, ctx: &mut Context<Self>) {
+        tracing::error!(session = %self.id, %error, "cannot store a session's records; it will be resumed");
+        for out in batch.outbox.into_iter().chain(std::mem::take(&mut self.next.outbox)) {
+            if let Out::Reply(reply, _) | Out::Erase(reply) = out {
+                let _ = reply.send(Err(error.clone()));
+            }
+        }
+        ctx.terminate();
+    }
+
+    fn release(&mut self, batch: Batch, ctx: &mut Context<Self>) {
+        let mut changed = false;
+        for out in batch.outbox {
+            changed |= !matches!(&out, Out::Event(event) if event.seq.is_none());
+            match out {
+                Out::Event(event) => self.publish(event),
+                Out::Watcher(mut watcher, missed) => {
+                    if missed.into_iter().all(|event| watcher.event(&Arc::new(event))) {
+                        self.watchers.push(watcher);
+                    }
+                }
+                Out::Reply(reply, seq) => drop(reply.send(Ok(seq))),
+                Out::Erase(reply) => self.erase(reply, ctx),
+            }
+        }
+        for (ticket, effect) in batch.effects {
+            if self.engine.awaits(ticket) {
+                self.start_effect(ticket, effect, ctx);
+            }
+        }
+        // The engine's view of a run may be shown only while it is not ahead of the journal.
+        self.status_is_stale |= changed;
+        if self.status_is_stale && self.next.entries.is_empty() {
+            self.status_is_stale = false;
+            self.watchers.retain_mut(|watcher| watcher.status(|run| self.engine.view(run)));
+            self.report_if_idle(ctx);
+        }
+    }
+
+    fn publish(&mut self, event: Event) {
+        match &event.kind {
+            EventKind::Question { question } => {
+                self.services.pending.do_send(Notice::Opened(question.clone().into()))
+            }
+            EventKind::QuestionSettled { question_id, .. } => {
+                self.services.pending.do_send(Notice::Closed(question_id.clone()))
+            }
+            EventKind::RunEnded(outcome) => self.effects.log_end(&self.id, &event.run_id, outcome),
+            _ => {}
+        }
+        let event = Arc::new(event);
+        self.watchers.retain_mut(|watcher| watcher.event(&event));
+    }
+
+    fn report_if_idle(&mut self, ctx: &mut Context<Self>) {
+        if !self.engine.state().is_idle() || self.committing {
+            return;
+        }
+        self.watchers.retain(Watcher::is_open);
+        if self.watchers.is_empty() {
+            let (session, actor) = (self.id.clone(), ctx.address().downgrade());
+            self.directory.do_send(Report::Idle { session, actor, handled: self.handled });
+        } else if self.watched_check.is_none() {
+            self.watched_check = Some(ctx.run_later(WATCHED_CHECK, |session, ctx| {
+                session.watched_check = None;
+                session.report_if_idle(ctx);
+            }));
+        }
+    }
+
+    fn erase(&mut self, reply: Reply, ctx: &mut Context<Self>) {
+        if !self.engine.state().is_idle() || !self.next.entries.is_empty() {
+            let message = "A message reached the session while it was being deleted, so it was kept.";
+            return drop(reply.send(Err(Error::new(ErrorCode::Conflict, message))));
+        }
+        let (id, outputs) = (self.id.clone(), self.services.home.outputs(&self.id));
+        let erased = self.services.db.write(Durability::Flushed, move |db| store::sessions::erase(db, &id));
+        let erased = async {
+            erased.await?;
+            drop(tokio::task::spawn_blocking(|| std::fs::remove_dir_all(outputs)).await);
+            Ok(0)
+        };
+        ctx.wait(erased.into_actor(self).map(|erased: Result<_, Error>, session, _| {
+            if erased.is_ok() {
+                session.engine = new_engine(&session.id, State::default(), &session.services);
+                session.unreadable = None;
+                session.watchers.clear();
+            }
+            let _ = reply.send(erased);
+        }));
+    }
+}
+
+impl Handler<ToSession> for Session {
+    type Result = ();
+
+    fn handle(&mut self, ToSession { command, reply, .. }: ToSession, ctx: &mut Context<Self>) {
+        self.handled += 1;
+        self.status_is_stale = true;
+        let (seq, place) = (self.engine.state().seq(), self.next.outbox.len());
+        match command {
+            Command::Erase => {
+                let _ = self.decide(Input::CancelAll);
+                self.next.outbox.push(Out::Erase(reply));
+            }
+            Command::Apply { input, watcher } => {
+                let watcher = watcher.map(|watcher| Out::Watcher(watcher, self.engine.reply_so_far()));
+                match self
+                    .unreadable
+                    .clone()
+                    .map_or_else(|| input.map_or(Ok(()), |input| self.decide(*input)), Err)
+                {
+                    Ok(()) => {
+                        self.next.outbox.splice(place..place, watcher);
+                        self.next.outbox.push(Out::Reply(reply, seq));
+                    }
+                    Err(error) => drop(reply.send(Err(error))),
+                }
+            }
+        }
+        self.commit(ctx);
+    }
+}
+
+impl Handler<Heard> for Session {
+    type Result = ();
+
+    fn handle(&mut self, Heard(input): Heard, ctx: &mut Context<Self>) {
+        // Only what people send can be refused.
+        let _ = self.decide(input);
+        self.commit(ctx);
+    }
+}
+
+impl Handler<Stop> for Session {
+    type Result = ();
+
+    fn handle(&mut self, _: Stop, ctx: &mut Context<Self>) {
+        self.effects.stop_unless(|_| false);
+        ctx.terminate();
+    }
+}
+
+/// Also runs after a panic in a handler, which actix does not report.
+impl Drop for Session {
+    fn drop(&mut self) {
+        if self.committing || !self.engine.state().is_idle() {
+            self.directory.do_send(Report::Lost(self.id.clone()));
+        }
+    }
+}

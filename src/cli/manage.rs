@@ -1,0 +1,154 @@
+//! `errand status`, `errand stop` and `errand pending`.
+
+use super::client::Client;
+use super::screen::{self, Output};
+use super::{CliError, Exit, Result, follow, prompt};
+use crate::home::Home;
+use crate::protocol::socket::{Frame, Request};
+use crate::protocol::{Answer, Decision, Picked, Question, QuestionBody, Status};
+
+fn unexpected(frame: &Frame) -> CliError {
+    CliError::Other(format!("the daemon gave an unexpected reply: {frame:?}"))
+}
+
+pub async fn status(home: &Home, output: Output) -> Result<Exit> {
+    let Some(mut client) = Client::connect(home).await? else {
+        return Err(CliError::Other(
+            "Errand is not running. `errand ask` starts it, and so does `errand serve`.".into(),
+        ));
+    };
+    match (client.call(&Request::Status).await?, output) {
+        (Frame::Status(status), Output::Json) => screen::print_json(&status),
+        (Frame::Status(status), Output::Text) => screen::print(&describe(&status)),
+        (other, _) => return Err(unexpected(&other)),
+    }
+    Ok(Exit::Done)
+}
+
+fn describe(Status { version, pid, url, home, models, sandbox, pending, problems }: &Status) -> String {
+    let models: Vec<_> = models.iter().map(|model| model.as_str()).collect();
+    let rows = [
+        ("API", url.clone()),
+        ("Home", home.display().to_string()),
+        ("Models", if models.is_empty() { "none".into() } else { models.join(", ") }),
+        ("Sandbox", sandbox.clone()),
+        ("Pending", if *pending == 0 { "none".into() } else { format!("{pending}; see `errand pending`") }),
+    ];
+    let problems = problems.iter().flat_map(|problem| problem.lines()).map(|line| ("Problem", line.into()));
+    let rows: String =
+        rows.into_iter().chain(problems).map(|(label, value)| format!("{label:<9}{value}\n")).collect();
+    format!("Errand {version} is running (pid {pid}).\n{rows}")
+}
+
+pub async fn stop(home: &Home) -> Result<Exit> {
+    let Some(mut client) = Client::connect(home).await? else {
+        screen::print("Errand is not running.\n");
+        return Ok(Exit::Done);
+    };
+    client.send(&Request::Stop).await;
+    while let Some(frame) = client.next().await? {
+        if let Frame::Error(error) = frame {
+            return Err(error.into());
+        }
+    }
+    screen::print("Errand has stopped.\n");
+    Ok(Exit::Done)
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "After an answer, the run is followed as by `errand ask`, with the same exit codes.")]
+pub struct Pending {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Print the questions, or the run, as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Let the call run, this once
+    Approve { id: String },
+    /// Let it run, and the same call in the same directory from now on
+    Always { id: String },
+    /// Refuse the call; the run goes on without it
+    Deny { id: String, reason: Vec<String> },
+    /// Cancel the run that asks
+    Cancel { id: String },
+    /// Answer the model's questions, one argument for each
+    Answer {
+        id: String,
+        #[arg(required = true)]
+        answers: Vec<String>,
+    },
+}
+
+impl Pending {
+    /// Starts the daemon if need be, since questions outlive it.
+    pub async fn run(self, home: &Home) -> Result<Exit> {
+        let (mut client, output) = (Client::connect_or_start(home).await?, Output::of(self.json));
+        let open = match client.call(&Request::Pending).await? {
+            Frame::Pending(open) => open,
+            other => return Err(unexpected(&other)),
+        };
+        let Some(action) = self.action else {
+            list(&open, output);
+            return Ok(Exit::Done);
+        };
+        let (id, answer) = action.answer(&open);
+        match client.call(&Request::Answer { question: id.into(), answer }).await? {
+            Frame::Answered { run, after } => {
+                follow::follow(client, Request::Follow { run, after: Some(after) }, home, output).await
+            }
+            other => Err(unexpected(&other)),
+        }
+    }
+}
+
+fn list(open: &[Question], output: Output) {
+    match output {
+        Output::Json => screen::print_json(&serde_json::json!({"pending": open})),
+        Output::Text if open.is_empty() => screen::print("Nothing waits for you.\n"),
+        Output::Text => {
+            for question in open {
+                screen::print_question(question);
+                screen::print(&format!("  To answer: {}\n", screen::how_to_answer(question)));
+            }
+        }
+    }
+}
+
+impl Action {
+    fn answer(self, open: &[Question]) -> (String, Answer) {
+        match self {
+            Self::Approve { id } => (id, Answer::decide(Decision::Approve, None)),
+            Self::Always { id } => (id, Answer::decide(Decision::Always, None)),
+            Self::Deny { id, reason } => {
+                (id, Answer::decide(Decision::Deny, (!reason.is_empty()).then(|| reason.join(" "))))
+            }
+            Self::Cancel { id } => (id, Answer::decide(Decision::Cancel, None)),
+            Self::Answer { id, answers } => {
+                let prompts = match open
+                    .iter()
+                    .find(|question| question.id.as_str() == id)
+                    .map(|question| &question.body)
+                {
+                    Some(QuestionBody::AskUser { questions }) => questions.as_slice(),
+                    _ => &[],
+                };
+                let answers = if prompts.len() == 1 { vec![answers.join(" ")] } else { answers };
+                let pick = |(index, line): (usize, String)| match prompts.get(index) {
+                    Some(prompt) => prompt::pick(prompt, &line),
+                    None => Picked::One(line),
+                };
+                (
+                    id,
+                    Answer {
+                        answers: Some(answers.into_iter().enumerate().map(pick).collect()),
+                        ..Answer::default()
+                    },
+                )
+            }
+        }
+    }
+}

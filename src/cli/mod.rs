@@ -1,0 +1,112 @@
+//! The command line: arguments and exit codes. But for `serve`, every command is a client of the
+//! daemon and runs nothing itself.
+
+mod ask;
+mod client;
+mod follow;
+mod manage;
+mod prompt;
+mod screen;
+
+use crate::daemon::{self, Launch, StartError};
+use crate::home::Home;
+use crate::{logs, protocol};
+use clap::{Parser, Subcommand};
+use std::process::ExitCode;
+
+/// A self-hosted AI agent: a model in a loop with tools, that asks before it changes anything.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Example:\n  export OPENAI_API_KEY=...\n  errand ask \"fix the failing test\""
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run one task in the current directory
+    Ask(ask::Ask),
+    /// List the questions that wait for you, or answer one
+    Pending(manage::Pending),
+    /// Show whether the daemon runs, and with which models
+    Status {
+        /// Print it as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Stop the daemon; unfinished runs resume when it next starts
+    Stop,
+    /// Run the daemon in the foreground
+    Serve {
+        /// The form of log lines; RUST_LOG filters them
+        #[arg(long, value_enum, default_value = "text")]
+        log_format: logs::Format,
+        #[arg(long, hide = true)]
+        detached: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    /// A question is open, and there is no terminal to ask it on.
+    Waiting = 3,
+    /// Between a terminal and the daemon that it started: another has the home.
+    HomeTaken = 75,
+    Interrupted = 130,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum CliError {
+    #[error(transparent)]
+    Refused(#[from] protocol::Error),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    #[error("{0}")]
+    Other(String),
+}
+
+type Result<T> = std::result::Result<T, CliError>;
+
+pub fn main() -> ExitCode {
+    let exit = run(Arguments::parse().command).unwrap_or_else(|error| {
+        screen::error(&error.to_string());
+        Exit::Failed
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn run(command: Command) -> Result<Exit> {
+    let home = Home::from_env()?;
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build();
+    match command {
+        Command::Ask(ask) => {
+            let task = ask.task()?;
+            runtime()?.block_on(task.run(&home))
+        }
+        Command::Pending(pending) => runtime()?.block_on(pending.run(&home)),
+        Command::Status { json } => runtime()?.block_on(manage::status(&home, screen::Output::of(json))),
+        Command::Stop => runtime()?.block_on(manage::stop(&home)),
+        Command::Serve { log_format, detached } => {
+            let launch = if detached { Launch::Detached } else { Launch::Foreground };
+            if detached {
+                // Leaves the terminal's session, so that closing it does not hang the daemon up.
+                let _ = rustix::process::setsid();
+            }
+            match daemon::serve(home, launch, log_format) {
+                Ok(()) => Ok(Exit::Done),
+                Err(StartError::AlreadyRunning(_)) if detached => Ok(Exit::HomeTaken),
+                Err(error) => Err(CliError::Other(error.to_string())),
+            }
+        }
+    }
+}
+
+/// Parses one of the API's words, such as `allow_all`, in any case and with a hyphen too.
+fn word<T: serde::de::DeserializeOwned>(text: &str) -> std::result::Result<T, serde::de::value::Error> {
+    T::deserialize(serde::de::value::StringDeserializer::new(text.to_lowercase().replace('-', "_")))
+}

@@ -1,0 +1,97 @@
+//! Reading answers from the terminal itself, which works with stdin piped too.
+
+use super::screen;
+use crate::protocol::{Answer, Confirmation, Decision, Picked, Prompt, QuestionBody};
+use std::fs::File;
+use std::io::{BufRead, BufReader, IsTerminal};
+use std::rc::Rc;
+use tokio::sync::{Mutex, OnceCell, mpsc};
+
+type Lines = Mutex<mpsc::UnboundedReceiver<String>>;
+
+#[derive(Clone)]
+pub struct Terminal {
+    device: Rc<File>,
+    /// Nothing is read before the first question, so that what is typed ahead reaches the shell.
+    lines: Rc<OnceCell<Lines>>,
+}
+
+impl Terminal {
+    /// `None` where nobody could see a question, or answer it.
+    pub fn open() -> Option<Self> {
+        let device = File::open("/dev/tty").ok().filter(|_| std::io::stderr().is_terminal())?;
+        Some(Self { device: Rc::new(device), lines: Rc::default() })
+    }
+
+    /// A line typed after the prompt was shown. What was typed before it answers nothing.
+    async fn line(&self, prompt: &str) -> Option<String> {
+        let _ = rustix::termios::tcflush(&*self.device, rustix::termios::QueueSelector::IFlush);
+        let device = self.device.try_clone().ok()?;
+        let mut lines = self.lines.get_or_init(|| async { read_lines(device) }).await.lock().await;
+        while lines.try_recv().is_ok() {}
+        screen::prompt(prompt);
+        lines.recv().await.map(|line| line.trim().into())
+    }
+}
+
+fn read_lines(device: File) -> Lines {
+    let (sender, lines) = mpsc::unbounded_channel();
+    std::thread::spawn(move || {
+        let mut lines = BufReader::new(device).split(b'\n').map_while(Result::ok);
+        lines.try_for_each(|line| sender.send(String::from_utf8_lossy(&line).into_owned()))
+    });
+    Mutex::new(lines)
+}
+
+/// `None` if the terminal's input ends first.
+pub async fn ask(question: QuestionBody, terminal: Terminal) -> Option<Answer> {
+    match question {
+        QuestionBody::Confirm(confirmation) => confirm(&confirmation, &terminal).await,
+        QuestionBody::AskUser { questions } => {
+            let mut answers = Vec::new();
+            for prompt in &questions {
+                answers.push(pick(prompt, &filled(&terminal, &screen::describe_prompt(prompt)).await?));
+            }
+            Some(Answer { answers: Some(answers), ..Answer::default() })
+        }
+    }
+}
+
+async fn filled(terminal: &Terminal, prompt: &str) -> Option<String> {
+    loop {
+        match terminal.line(prompt).await? {
+            line if line.is_empty() => {}
+            line => return Some(line),
+        }
+    }
+}
+
+async fn confirm(confirmation: &Confirmation, terminal: &Terminal) -> Option<Answer> {
+    let always = if confirmation.grant.is_some() { " [a]lways," } else { "" };
+    let line = filled(
+        terminal,
+        &format!("Allow? [y]es,{always} [n]o, [c]ancel the run, or say what to do instead: "),
+    )
+    .await?;
+    Some(match line.to_lowercase().as_str() {
+        "y" | "yes" => Answer::decide(Decision::Approve, None),
+        "a" | "always" => Answer::decide(Decision::Always, None),
+        "n" | "no" => Answer::decide(Decision::Deny, None),
+        "c" | "cancel" => Answer::decide(Decision::Cancel, None),
+        _ => Answer::decide(Decision::Deny, Some(line)),
+    })
+}
+
+/// The options that the line names by number, or else the line itself. An option's own text wins,
+/// since options may be numbers.
+pub fn pick(prompt: &Prompt, line: &str) -> Picked {
+    let option = |word: &str| {
+        let by_number = || prompt.options.get(word.parse::<usize>().ok()?.checked_sub(1)?);
+        prompt.options.iter().find(|option| *option == word).or_else(by_number).cloned()
+    };
+    match line.split([',', ' ']).filter(|word| !word.is_empty()).map(option).collect::<Option<Vec<_>>>() {
+        Some(chosen) if prompt.multiple => Picked::Many(chosen),
+        Some(mut chosen) if chosen.len() == 1 => Picked::One(chosen.remove(0)),
+        _ => Picked::One(line.into()),
+    }
+}

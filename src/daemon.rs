@@ -1,0 +1,129 @@
+//! The daemon's wiring: start order, recovery and shutdown.
+
+use crate::actors::executor::Executor;
+use crate::actors::pending::Pending;
+use crate::actors::router::{Keys, ModelSource, Router};
+use crate::actors::{Agent, Services, journal};
+use crate::config::{Config, ConfigError};
+use crate::frontends::{Token, http, socket};
+use crate::home::{Home, process_env};
+use crate::{logs, protocol, secrets, store, tools};
+use actix::Actor;
+use std::fs::{File, TryLockError};
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+/// The line on stdout that says the daemon is ready, up to its URL.
+pub const READY: &str = "Errand is listening on ";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Launch {
+    Foreground,
+    /// Started by a terminal that found no daemon.
+    Detached,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("Errand is already running in {}. See `errand status`, or stop it with `errand stop`.", .0.display())]
+    AlreadyRunning(PathBuf),
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error("cannot open the database {}: {source}", path.display())]
+    Database { path: PathBuf, source: store::StoreError },
+    #[error("cannot {doing}: {source}")]
+    Io { doing: String, source: io::Error },
+    #[error(transparent)]
+    Agent(#[from] protocol::Error),
+}
+
+fn cannot(doing: impl Into<String>) -> impl FnOnce(io::Error) -> StartError {
+    |source| StartError::Io { doing: doing.into(), source }
+}
+
+/// Runs the daemon until it is told to stop.
+pub fn serve(home: Home, launch: Launch, format: logs::Format) -> Result<(), StartError> {
+    harden_process();
+    let _lock = lock(&home)?;
+    let config = Config::load(&home.config())?;
+    let echo = if launch == Launch::Foreground { logs::Echo::Stderr } else { logs::Echo::Nowhere };
+    let _logs = logs::start(&home.logs(), format, echo).map_err(cannot("write the logs"))?;
+    actix::System::new().block_on(run(Arc::new(home), config, launch))
+}
+
+async fn run(home: Arc<Home>, config: Config, launch: Launch) -> Result<(), StartError> {
+    let env = process_env();
+    secrets::learn_from_variables(&env);
+    let token = Token::load(&home, &env).map_err(cannot("set up the access token"))?;
+    let mut terminate = signal(SignalKind::terminate()).map_err(cannot("handle signals"))?;
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(cannot("handle signals"))?;
+
+    // Bound before any run resumes, so that a daemon that cannot serve does no work.
+    let address = config.server.listen;
+    let advice = format!("listen on {address} (set `listen` under [server] in {})", home.config().display());
+    let tcp = http::bind(address).map_err(cannot(advice))?;
+    let url = format!("http://{}", tcp.local_addr().map_err(cannot("listen"))?);
+    let unix =
+        socket::bind(&home.socket()).map_err(cannot(format!("listen on {}", home.socket().display())))?;
+
+    let db = journal::start(&home.database())
+        .map_err(|source| StartError::Database { path: home.database(), source })?;
+    let registry = tools::builtin(&config);
+    let keys = if launch == Launch::Detached { Keys::Terminal } else { Keys::Own };
+    let agent = Agent::start(Services {
+        executor: Executor::new(registry.clone(), home.clone(), db.clone(), &config, &env).start(),
+        router: Router::new(ModelSource::new(home.config(), config.clone(), env, keys)).start(),
+        pending: Pending::default().start(),
+        rules: Arc::new(config.rules()),
+        config: config.clone(),
+        home: home.clone(),
+        db,
+        registry,
+    });
+    agent.recover().await?;
+
+    let stop = CancellationToken::new();
+    let http = http::serve(tcp, agent.clone(), token.clone(), &config).map_err(cannot("serve HTTP"))?;
+    socket::serve(unix, socket::Shared { agent: agent.clone(), token, url: url.clone(), stop: stop.clone() });
+    tracing::info!(url, version = env!("CARGO_PKG_VERSION"), "started");
+    let _ = writeln!(io::stdout(), "{READY}{url}");
+
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+        () = stop.cancelled() => {}
+    }
+    stop.cancel();
+    let _ = std::fs::remove_file(home.socket());
+    http.stop(false).await;
+    agent.halt().await?;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+/// One daemon per home. The kernel releases the lock however the process ends.
+fn lock(home: &Home) -> Result<File, StartError> {
+    let doing = || cannot(format!("lock {}", home.lock().display()));
+    let file = File::create(home.lock()).map_err(doing())?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(StartError::AlreadyRunning(home.root.clone())),
+        Err(TryLockError::Error(error)) => Err(doing()(error)),
+    }
+}
+
+/// Keeps the user's other processes, commands included, out of this one's memory and environment,
+/// and allows as many connections as the system does.
+fn harden_process() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.unwrap_or(u64::MAX).min(65_536);
+    if current.is_some_and(|current| current < wanted) {
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
+    }
+}

@@ -1,0 +1,46 @@
+//! Reading a request's body, query and headers, with errors in the API's own form.
+
+use super::ApiError;
+use crate::protocol::{Error, ErrorCode, MAX_REQUEST_BYTES};
+use crate::text;
+use actix_web::{HttpRequest, web};
+use serde::de::DeserializeOwned;
+
+const MAX_HEADER_BYTES: usize = 1024;
+
+/// The body as JSON, whatever its `Content-Type` says: `curl -d` gives the wrong one.
+pub async fn json<T: DeserializeOwned>(payload: web::Payload) -> Result<T, ApiError> {
+    let too_large =
+        |_| Error::new(ErrorCode::TooLarge, format!("The body is over {} MiB.", MAX_REQUEST_BYTES >> 20));
+    let invalid = |error: &dyn std::fmt::Display| {
+        Error::bad_request(format!("The body is not valid: {}", text::brief(&error.to_string(), 500)))
+    };
+    let body = payload
+        .to_bytes_limited(MAX_REQUEST_BYTES)
+        .await
+        .map_err(too_large)?
+        .map_err(|error| invalid(&error))?;
+    let (body, _, malformed) = encoding_rs::UTF_8.decode(&body);
+    if malformed {
+        return Err(invalid(&"it is not UTF-8").into());
+    }
+    let mut json = serde_json::Deserializer::from_str(&body);
+    let value = serde_path_to_error::deserialize(&mut json).map_err(|error| invalid(&error))?;
+    json.end().map_err(|error| invalid(&error))?;
+    Ok(value)
+}
+
+pub fn query<T: DeserializeOwned>(request: &HttpRequest) -> Result<T, ApiError> {
+    let query = web::Query::<T>::from_query(request.query_string());
+    Ok(query.map_err(|error| Error::bad_request(format!("The query is not valid: {error}")))?.into_inner())
+}
+
+pub fn header<T: std::str::FromStr>(request: &HttpRequest, name: &str) -> Result<Option<T>, ApiError> {
+    let Some(value) = request.headers().get(name).filter(|value| !value.is_empty()) else { return Ok(None) };
+    let value = value
+        .to_str()
+        .ok()
+        .filter(|value| value.len() <= MAX_HEADER_BYTES)
+        .and_then(|value| value.parse().ok());
+    Ok(Some(value.ok_or_else(|| Error::bad_request(format!("The {name} header is not valid.")))?))
+}

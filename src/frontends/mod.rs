@@ -1,0 +1,7 @@
+//! The ways in. A front end only translates: platform to request, event to platform.
+
+pub mod http;
+pub mod socket;
+mod token;
+
+pub use token::Token;

@@ -1,0 +1,195 @@
+//! The Unix socket that terminals use: one actor for each connection.
+
+use super::Token;
+use crate::actors::pending::{Listen, Notice};
+use crate::actors::{Agent, Caller, Detail, Feed, Update};
+use crate::protocol::socket::{Frame, Hello, ORIGIN_PREFIX, Request};
+use crate::protocol::{Error, ErrorCode, MAX_REQUEST_BYTES, Origin, Question};
+use actix::prelude::*;
+use futures_util::{SinkExt, StreamExt};
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::net::unix::OwnedWriteHalf;
+use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::mpsc;
+use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec, LinesCodecError};
+use tokio_util::sync::CancellationToken;
+
+const HELLO_TIME: Duration = Duration::from_secs(10);
+const QUEUED_FRAMES: usize = 64;
+
+pub struct Shared {
+    pub agent: Agent,
+    pub token: Token,
+    /// Where HTTP is served, for the status.
+    pub url: String,
+    /// Set when the daemon is to stop, by a terminal or by anything else.
+    pub stop: CancellationToken,
+}
+
+/// The caller holds the home's lock, so a socket file that is there is a dead daemon's.
+pub fn bind(path: &Path) -> io::Result<UnixListener> {
+    let _ = std::fs::remove_file(path);
+    UnixListener::bind(path)
+}
+
+pub fn serve(listener: UnixListener, shared: Shared) {
+    let shared = Rc::new(shared);
+    actix::spawn(async move {
+        loop {
+            match listener.accept().await {
+                Ok((stream, _)) => drop(actix::spawn(greet(stream, shared.clone()))),
+                // Out of descriptors, most likely. The connection waits in the backlog.
+                Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
+            }
+        }
+    });
+}
+
+/// The socket's permissions are not enough: on older kernels a sandboxed command could reach it.
+async fn greet(stream: UnixStream, shared: Rc<Shared>) -> Option<()> {
+    let descriptor = stream.as_fd().try_clone_to_owned().ok();
+    let (reader, writer) = stream.into_split();
+    let mut lines = FramedRead::new(reader, LinesCodec::new_with_max_length(MAX_REQUEST_BYTES));
+    let (out, frames) = mpsc::channel(QUEUED_FRAMES);
+    actix::spawn(write_frames(writer, frames, shared.stop.clone()));
+    let hello = tokio::time::timeout(HELLO_TIME, lines.next()).await.ok()??.ok()?;
+    if !serde_json::from_str(&hello).is_ok_and(|hello: Hello| shared.token.admits_terminal(&hello.token)) {
+        let refusal = Error::new(
+            ErrorCode::Unauthorized,
+            "The daemon refused the token in Errand's home. Was it changed while the daemon ran?",
+        );
+        return out.send(Frame::Error(refusal)).await.ok();
+    }
+    Connection::create(|ctx| {
+        ctx.add_stream(lines);
+        let origin = format!("{ORIGIN_PREFIX}{}", crate::secrets::random_hex(4)).into();
+        Connection { shared, out, origin, descriptor, following: None }
+    });
+    Some(())
+}
+
+async fn write_frames(
+    writer: OwnedWriteHalf,
+    mut frames: mpsc::Receiver<Frame>,
+    stop: CancellationToken,
+) -> Option<()> {
+    let mut lines = FramedWrite::new(writer, LinesCodec::new());
+    while let Some(frame) = stop.run_until_cancelled(frames.recv()).await {
+        lines.send(serde_json::to_string(&frame?).ok()?).await.ok()?;
+    }
+    lines.send(serde_json::to_string(&Frame::Stopping).ok()?).await.ok()?;
+    // Dropping the writer would end the client's stream before the daemon has gone.
+    lines.into_inner().forget();
+    Some(())
+}
+
+struct Connection {
+    shared: Rc<Shared>,
+    out: mpsc::Sender<Frame>,
+    origin: Origin,
+    descriptor: Option<OwnedFd>,
+    following: Option<SpawnHandle>,
+}
+
+impl Actor for Connection {
+    type Context = Context<Self>;
+}
+
+/// The actor stops when the client hangs up. Its run goes on.
+impl StreamHandler<Result<String, LinesCodecError>> for Connection {
+    fn handle(&mut self, line: Result<String, LinesCodecError>, ctx: &mut Context<Self>) {
+        let request = line
+            .map_err(|error| error.to_string())
+            .and_then(|line| serde_json::from_str(&line).map_err(|error| error.to_string()));
+        match request {
+            Ok(Request::Stop) => {
+                // Left open for the exit to close, which is how the client learns of it.
+                std::mem::forget(self.descriptor.take());
+                self.shared.stop.cancel();
+            }
+            Ok(request) => {
+                let served = answer(request, self.shared.clone(), self.origin.clone());
+                ctx.spawn(served.into_actor(self).map(|served, connection, ctx| match served {
+                    Ok(Served::Frame(frame)) => connection.write(frame, ctx),
+                    Ok(Served::Feed(feed)) => connection.follow(feed, ctx),
+                    Err(error) => connection.write(Frame::Error(error), ctx),
+                }));
+            }
+            Err(error) => {
+                let message = format!(
+                    "The daemon cannot read this request ({error}). If Errand was upgraded, run `errand stop` first."
+                );
+                self.write(Frame::Error(Error::bad_request(message)), ctx);
+            }
+        }
+    }
+}
+
+enum Served {
+    Frame(Frame),
+    Feed(Box<Feed>),
+}
+
+async fn answer(request: Request, shared: Rc<Shared>, origin: Origin) -> Result<Served, Error> {
+    let agent = &shared.agent;
+    Ok(Served::Frame(match request {
+        Request::Send { request, key, shell, after } => {
+            let caller = Caller { origin, key: Some(key), shell: Some(Arc::new(shell)) };
+            return Ok(Served::Feed(agent.send(request, caller, Detail::Events, after).await?.into()));
+        }
+        Request::Follow { run, after } => {
+            return Ok(Served::Feed(agent.follow(run, Detail::Events, after).await?.into()));
+        }
+        Request::Answer { question, answer } => {
+            agent.answer(question, answer).await.map(|(run, after)| Frame::Answered { run, after })?
+        }
+        Request::Cancel { run } => agent.cancel(run).await.map(|_| Frame::Done)?,
+        Request::Pending => Frame::Pending(agent.pending().await?),
+        Request::Status => Frame::Status(agent.status(shared.url.clone()).await?),
+        Request::Stop => Frame::Stopping,
+    }))
+}
+
+impl Connection {
+    fn write(&self, frame: Frame, ctx: &mut Context<Self>) {
+        let out = self.out.clone();
+        ctx.spawn(async move { drop(out.send(frame).await) }.into_actor(self));
+    }
+
+    fn follow(&mut self, mut feed: Box<Feed>, ctx: &mut Context<Self>) {
+        let session = feed.session.clone();
+        let only = Box::new(move |question: &Question| question.session_id == session);
+        let mailbox = ctx.address().downgrade().recipient();
+        self.shared.agent.listen(Listen { prefix: ORIGIN_PREFIX.into(), only: Some(only), mailbox });
+        let out = self.out.clone();
+        let relay = async move {
+            out.send(Frame::Following { run: feed.run.clone()? }).await.ok()?;
+            loop {
+                match feed.next().await.transpose()? {
+                    Ok(Update::Event(event)) => out.send(Frame::Event(event)).await.ok()?,
+                    Ok(Update::Run(run)) => out.send(Frame::Run(run)).await.ok()?,
+                    Err(error) => return out.send(Frame::Error(error)).await.ok(),
+                }
+            }
+        };
+        if let Some(earlier) = self.following.replace(ctx.spawn(async { _ = relay.await }.into_actor(self))) {
+            ctx.cancel_future(earlier);
+        }
+    }
+}
+
+impl Handler<Notice> for Connection {
+    type Result = ();
+
+    /// That a question has closed, the client sees from its run.
+    fn handle(&mut self, notice: Notice, ctx: &mut Context<Self>) {
+        if let Notice::Opened(question) = notice {
+            self.write(Frame::Offered(question.id.clone()), ctx);
+        }
+    }
+}

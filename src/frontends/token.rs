@@ -1,0 +1,58 @@
+//! The access token. It alone gives rights: no address or header does.
+
+use crate::home::{Env, Home};
+use crate::secrets::{self, Secret};
+use std::io::{self, Write};
+use subtle::ConstantTimeEq;
+
+const VARIABLE: &str = "ERRAND_TOKEN";
+
+#[derive(Clone, Debug)]
+pub struct Token {
+    /// The one in the home. Terminals always have it, even where `ERRAND_TOKEN` is set for the
+    /// daemon alone, as under a service manager.
+    generated: Secret,
+    overriding: Option<Secret>,
+}
+
+impl Token {
+    /// Generates the home's token at the first start.
+    pub fn load(home: &Home, env: &Env) -> io::Result<Self> {
+        let generated = match Self::stored(home)? {
+            Some(token) => token,
+            None => {
+                let token = secrets::random_hex(32);
+                let mut file = tempfile::NamedTempFile::new_in(&home.root)?;
+                writeln!(file, "{token}")?;
+                file.persist(home.token())?;
+                Secret::new(&token)
+            }
+        };
+        let overriding =
+            env.get(VARIABLE).filter(|token| !token.trim().is_empty()).map(|token| Secret::new(token));
+        Ok(Self { generated, overriding })
+    }
+
+    pub fn stored(home: &Home) -> io::Result<Option<Secret>> {
+        match std::fs::read(home.token()) {
+            Ok(bytes) => {
+                Ok(Some(Secret::new(&crate::text::from_file(&bytes)))
+                    .filter(|token| !token.expose().is_empty()))
+            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn admits_http(&self, offered: &str) -> bool {
+        is_same(self.overriding.as_ref().unwrap_or(&self.generated), offered)
+    }
+
+    pub fn admits_terminal(&self, offered: &str) -> bool {
+        is_same(&self.generated, offered)
+    }
+}
+
+fn is_same(token: &Secret, offered: &str) -> bool {
+    token.expose().as_bytes().ct_eq(offered.as_bytes()).into()
+}

@@ -1,0 +1,113 @@
+//! The journal: appending a session's records, and reading them back.
+
+use super::{Result, grants, runs, sessions, usage};
+use crate::engine::record::{Entry, Record};
+use crate::protocol::{Event, EventKind, Millis, SessionId, Settlement};
+use rusqlite::{Connection, Row};
+
+/// How much a page of events may hold before it is ended early.
+const PAGE_BYTES: usize = 4 << 20;
+
+/// Appends the entries, and keeps the tables that follow from them in step.
+pub fn append(db: &Connection, session: &SessionId, entries: &[Entry]) -> Result<()> {
+    let mut insert = db
+        .prepare_cached("INSERT INTO journal (session_id, seq, at, run_id, record) VALUES (?, ?, ?, ?, ?)")?;
+    for Entry { seq, at, run, record } in entries {
+        insert.execute((session.as_str(), *seq as i64, at, run.as_str(), serde_json::to_string(record)?))?;
+        match record {
+            Record::Accepted { message, .. } => {
+                sessions::touch(db, session, &message.text, *at)?;
+                runs::insert(db, run, session, *seq)?;
+            }
+            Record::Joined { into, .. } => runs::join(db, run, into)?,
+            Record::Ended { .. } => runs::end(db, run, *seq)?,
+            Record::Asked { question, .. } => runs::insert_question(db, &question.id, session)?,
+            Record::Settled { settlement: Settlement::Granted { grant }, .. } => {
+                grants::insert(db, grant, *at)?
+            }
+            _ => {}
+        }
+        if let Some(spend) = record.spend() {
+            usage::insert(db, session, run, spend, record.calls(), *at)?;
+        }
+    }
+    Ok(())
+}
+
+/// An entry whose record is still JSON, so that the writer's thread need not parse it.
+pub struct Stored {
+    seq: i64,
+    at: Millis,
+    run: String,
+    record: String,
+}
+
+impl Stored {
+    fn from_row(row: &Row) -> rusqlite::Result<Self> {
+        Ok(Self { seq: row.get(0)?, at: row.get(1)?, run: row.get(2)?, record: row.get(3)? })
+    }
+
+    pub fn parse(self) -> Result<Entry> {
+        Ok(Entry {
+            seq: self.seq as u64,
+            at: self.at,
+            run: self.run.into(),
+            record: serde_json::from_str(&self.record)?,
+        })
+    }
+}
+
+pub fn load(db: &Connection, session: &SessionId) -> Result<Vec<Stored>> {
+    let mut query =
+        db.prepare_cached("SELECT seq, at, run_id, record FROM journal WHERE session_id = ? ORDER BY seq")?;
+    Ok(query.query_map([session.as_str()], Stored::from_row)?.collect::<rusqlite::Result<_>>()?)
+}
+
+/// A page of events, and the number of the last record that was looked at for it.
+pub struct Page {
+    pub events: Vec<Event>,
+    /// `None` when nothing lies beyond.
+    pub reached: Option<u64>,
+}
+
+/// The events of the records after `after` and up to `until`, oldest first.
+pub fn events_between(db: &Connection, session: &SessionId, after: u64, until: u64) -> Result<Page> {
+    let sql = "SELECT seq, at, run_id, record FROM journal WHERE session_id = ? AND seq > ? AND seq <= ? ORDER BY seq";
+    page(db, sql, session, (after, until), 500, |_| true)
+}
+
+/// The messages of people, models and tools before the record `before`, newest first.
+pub fn messages_before(db: &Connection, session: &SessionId, before: u64, limit: usize) -> Result<Page> {
+    let sql = "SELECT seq, at, run_id, record FROM journal WHERE session_id = ? AND seq > ? AND seq < ? ORDER BY seq DESC";
+    page(db, sql, session, (0, before), limit, |kind| {
+        matches!(
+            kind,
+            EventKind::UserMessage { .. } | EventKind::AssistantMessage { .. } | EventKind::ToolResult { .. }
+        )
+    })
+}
+
+fn page(
+    db: &Connection,
+    sql: &str,
+    session: &SessionId,
+    (low, high): (u64, u64),
+    limit: usize,
+    wanted: fn(&EventKind) -> bool,
+) -> Result<Page> {
+    let bound = |seq| i64::try_from(seq).unwrap_or(i64::MAX);
+    let (mut events, mut bytes) = (Vec::<Event>::new(), 0);
+    for stored in
+        db.prepare_cached(sql)?.query_map((session.as_str(), bound(low), bound(high)), Stored::from_row)?
+    {
+        let Some(event) = stored?.parse()?.event(session).filter(|event| wanted(&event.kind)) else {
+            continue;
+        };
+        if events.len() >= limit || bytes >= PAGE_BYTES {
+            return Ok(Page { reached: events.last().and_then(|last| last.seq), events });
+        }
+        bytes += event.size();
+        events.push(event);
+    }
+    Ok(Page { events, reached: None })
+}

@@ -1,0 +1,77 @@
+//! Sessions: listing them, their settings, and erasing one.
+
+use super::Result;
+use crate::protocol::{Millis, SessionId, SessionView, Settings, SettingsPatch};
+use rusqlite::{Connection, OptionalExtension, Params};
+
+const TITLE_BYTES: usize = 80;
+
+/// Notes a new message, and creates the session with its first.
+pub(super) fn touch(db: &Connection, id: &SessionId, text: &str, now: Millis) -> Result<()> {
+    db.prepare_cached(
+        "INSERT INTO sessions (id, title, created_at, updated_at) VALUES (?1, ?2, ?3, ?3)
+         ON CONFLICT DO UPDATE SET updated_at = ?3, title = iif(title = '', ?2, title)",
+    )?
+    .execute((id.as_str(), crate::text::brief(text, TITLE_BYTES), now))?;
+    Ok(())
+}
+
+pub fn settings(db: &Connection, id: &SessionId) -> Result<Option<Settings>> {
+    let mut query = db.prepare_cached("SELECT settings FROM sessions WHERE id = ?")?;
+    let json: Option<String> = query.query_row([id.as_str()], |row| row.get(0)).optional()?;
+    Ok(json.as_deref().map(serde_json::from_str).transpose()?)
+}
+
+pub fn configure(db: &Connection, id: &SessionId, patch: SettingsPatch) -> Result<Option<SessionView>> {
+    let Some(settings) = settings(db, id)? else { return Ok(None) };
+    db.prepare_cached("UPDATE sessions SET settings = ? WHERE id = ?")?
+        .execute((serde_json::to_string(&settings.patched(patch))?, id.as_str()))?;
+    find(db, id)
+}
+
+pub fn find(db: &Connection, id: &SessionId) -> Result<Option<SessionView>> {
+    Ok(select(db, "WHERE id = ?", [id.as_str()])?.pop())
+}
+
+/// The most recently used first, from just past `before`.
+pub fn list(db: &Connection, before: Option<(Millis, SessionId)>, limit: usize) -> Result<Vec<SessionView>> {
+    let (at, id) = before.unwrap_or_else(|| (Millis::MAX, "".into()));
+    select(
+        db,
+        "WHERE (updated_at, id) < (?, ?) ORDER BY updated_at DESC, id DESC LIMIT ?",
+        (at, id.as_str(), limit as i64),
+    )
+}
+
+fn select(db: &Connection, filter: &str, params: impl Params) -> Result<Vec<SessionView>> {
+    let mut query = db.prepare_cached(&format!(
+        "SELECT id, title, created_at, updated_at, settings,
+             (SELECT id FROM runs WHERE session_id = sessions.id AND joined IS NULL AND last_seq IS NULL
+              ORDER BY first_seq LIMIT 1)
+         FROM sessions {filter}"
+    ))?;
+    let rows = query.query_and_then(params, |row| {
+        Ok(SessionView {
+            id: row.get::<_, String>(0)?.into(),
+            title: row.get(1)?,
+            created_at: row.get(2)?,
+            updated_at: row.get(3)?,
+            settings: serde_json::from_str(&row.get::<_, String>(4)?)?,
+            run_id: row.get::<_, Option<String>>(5)?.map(Into::into),
+        })
+    })?;
+    rows.collect()
+}
+
+/// Removes all that is stored of a session but its usage rows and the grants given in it.
+pub fn erase(db: &Connection, id: &SessionId) -> Result<()> {
+    for sql in [
+        "DELETE FROM runs WHERE id IN (SELECT run_id FROM journal WHERE session_id = ?)",
+        "DELETE FROM questions WHERE session_id = ?",
+        "DELETE FROM journal WHERE session_id = ?",
+        "DELETE FROM sessions WHERE id = ?",
+    ] {
+        db.execute(sql, [id.as_str()])?;
+    }
+    super::file_versions::delete_session(db, id)
+}
