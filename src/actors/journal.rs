@@ -57,15 +57,26 @@ impl Journal {
             let _ = self.db.execute_batch("ROLLBACK");
             writes.iter().map(|_| Err(StoreError::Commit(error.to_string()))).collect()
         });
+        if writes.iter().any(|write| write.durability == Durability::Scrubbed) {
+            self.empty_log();
+        }
         let mut unflushed = Vec::new();
         for (write, outcome) in writes.into_iter().zip(outcomes) {
             match outcome {
-                Ok(()) if write.durability == Durability::Flushed => unflushed.push(write.job),
+                Ok(()) if write.durability >= Durability::Flushed => unflushed.push(write.job),
                 outcome => write.job.finish(outcome),
             }
         }
         if !unflushed.is_empty() || self.db.total_changes() != changes {
             let _ = self.flusher.send(unflushed);
+        }
+    }
+
+    /// `secure_delete` overwrites only a page's newest copy; the log holds the older ones.
+    fn empty_log(&self) {
+        let busy = self.db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", (), |row| row.get::<_, bool>(0));
+        if !matches!(busy, Ok(false)) {
+            tracing::warn!(?busy, "deleted data stays in the write-ahead log until that is reused");
         }
     }
 

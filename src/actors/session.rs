@@ -248,7 +248,7 @@ impl Session {
             return drop(reply.send(Err(Error::new(ErrorCode::Conflict, message))));
         }
         let (id, outputs) = (self.id.clone(), self.services.home.outputs(&self.id));
-        let erased = self.services.db.write(Durability::Flushed, move |db| store::sessions::erase(db, &id));
+        let erased = self.services.db.write(Durability::Scrubbed, move |db| store::sessions::erase(db, &id));
         let erased = async {
             erased.await?;
             drop(tokio::task::spawn_blocking(|| std::fs::remove_dir_all(outputs)).await);

@@ -15,6 +15,8 @@ pub enum Durability {
     Committed,
     /// A power cut, and so does every write before it.
     Flushed,
+    /// The same, and what it deleted is gone from the write-ahead log too.
+    Scrubbed,
 }
 
 /// Work for the journal actor, which runs it inside a transaction shared with other jobs.
