@@ -121,6 +121,9 @@ impl Handler<PlanCalls> for Executor {
 }
 
 fn plan(registry: &Registry, call: &Invocation, cx: &CallContext) -> Result<Planned, ToolError> {
+    if !cx.work_dir.is_dir() {
+        return Err(ToolError(format!("The work directory {} no longer exists.", cx.work_dir.display())));
+    }
     let mut plan = registry.get(&call.tool).map_err(ToolError)?.plan(&call.args, cx)?;
     plan.title = text::brief(&secrets::mask(&plan.title), TITLE_BYTES);
     let mut granted = false;
