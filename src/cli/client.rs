@@ -1,7 +1,7 @@
 //! The connection to the daemon, and starting one where none runs.
 
 use super::{CliError, Exit, Result, screen};
-use crate::frontends::Token;
+use crate::frontends::{Token, socket};
 use crate::home::Home;
 use crate::protocol::socket::{Frame, Hello, Request};
 use futures_util::{SinkExt, StreamExt};
@@ -20,7 +20,7 @@ pub struct Client(Framed<UnixStream, LinesCodec>);
 impl Client {
     /// `None` if no daemon runs.
     pub async fn connect(home: &Home) -> Result<Option<Self>> {
-        let stream = match UnixStream::connect(home.socket()).await {
+        let stream = match socket::connect(&home.socket()) {
             Ok(stream) => stream,
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => {
                 return Ok(None);

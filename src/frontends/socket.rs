@@ -9,6 +9,7 @@ use actix::prelude::*;
 use futures_util::{SinkExt, StreamExt};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -34,7 +35,26 @@ pub struct Shared {
 /// The caller holds the home's lock, so a socket file that is there is a dead daemon's.
 pub fn bind(path: &Path) -> io::Result<UnixListener> {
     let _ = std::fs::remove_file(path);
-    UnixListener::bind(path)
+    by_short_path(path, |path| UnixListener::bind(path))
+}
+
+pub fn connect(path: &Path) -> io::Result<UnixStream> {
+    let stream = by_short_path(path, |path| std::os::unix::net::UnixStream::connect(path))?;
+    stream.set_nonblocking(true)?;
+    UnixStream::from_std(stream)
+}
+
+/// A socket's address holds only about 100 bytes, so a longer path is reached through a link.
+fn by_short_path<T>(path: &Path, open: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    let too_long = std::os::unix::net::SocketAddr::from_pathname(path).is_err();
+    let (true, Some(folder), Some(name)) = (too_long, path.parent(), path.file_name()) else {
+        return open(path);
+    };
+    let scratch =
+        tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir_in("/tmp")?;
+    let link = scratch.path().join("home");
+    std::os::unix::fs::symlink(folder, &link)?;
+    open(&link.join(name))
 }
 
 pub fn serve(listener: UnixListener, shared: Shared) {
