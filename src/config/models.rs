@@ -2,7 +2,7 @@
 
 use super::presets::{self, Preset};
 use super::{Config, ConfigError, HttpUrl, Seconds};
-use crate::protocol::ModelName;
+use crate::protocol::{ModelName, Reasoning};
 use crate::text;
 use serde::{Deserialize, Serialize};
 use std::num::NonZero;
@@ -77,6 +77,10 @@ impl TryFrom<String> for VariableName {
 pub enum WireKind {
     #[default]
     Openai,
+    OpenaiResponses,
+    Anthropic,
+    Gemini,
+    Ollama,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -89,10 +93,15 @@ pub struct ModelConfig {
     pub max_output_tokens: Option<NonZero<u64>>,
     /// Whether it takes a reasoning level.
     pub reasoning: Option<bool>,
+    /// The levels that it takes, where it does not take them all.
+    pub reasoning_levels: Option<Vec<Reasoning>>,
+    /// Whether it takes its level as a number of tokens, as older Claude and Gemini models do.
+    pub reasoning_budget: Option<bool>,
     pub input_price: Option<Price>,
     pub output_price: Option<Price>,
     pub cache_read_price: Option<Price>,
     pub cache_write_price: Option<Price>,
+    pub long_prompt: Option<LongPrompt>,
     /// Whether a tool call that the model writes as text is taken for a call.
     #[serde(default)]
     pub text_tool_calls: bool,
@@ -107,13 +116,25 @@ impl ModelConfig {
             context_window: None,
             max_output_tokens: None,
             reasoning: None,
+            reasoning_levels: None,
+            reasoning_budget: None,
             input_price: None,
             output_price: None,
             cache_read_price: None,
             cache_write_price: None,
+            long_prompt: None,
             text_tool_calls: false,
         }
     }
+}
+
+/// The prices of a whole call whose prompt has more than `above` tokens. Cached tokens rise as input does.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LongPrompt {
+    pub above: u64,
+    pub input_price: Price,
+    pub output_price: Price,
 }
 
 /// Dollars per million tokens.
@@ -190,6 +211,8 @@ impl ProviderConfig {
 fn model_problem(config: &Config, index: usize) -> Option<String> {
     let model = &config.models[index];
     let (name, provider) = (&model.name, model.name.provider());
+    let prices = [model.input_price, model.output_price, model.cache_read_price, model.cache_write_price];
+    let has_price = prices.iter().any(Option::is_some) || model.long_prompt.is_some();
     if provider.is_empty() || name.id().is_empty() {
         Some(format!("`{name}` is not a provider, a slash and a model id, such as `local/qwen3`"))
     } else if !config.providers.contains_key(provider) {
@@ -198,8 +221,8 @@ fn model_problem(config: &Config, index: usize) -> Option<String> {
         Some(format!("model `{name}` needs a `[providers.{provider}]` section{hint}"))
     } else if config.models[..index].iter().any(|earlier| earlier.name == *name) {
         Some(format!("model `{name}` is listed twice"))
-    } else if model.input_price.is_some() != model.output_price.is_some() {
-        Some(format!("model `{name}` needs both `input_price` and `output_price`, or neither"))
+    } else if has_price && model.input_price.and(model.output_price).is_none() {
+        Some(format!("model `{name}` has a price, so it needs both `input_price` and `output_price`"))
     } else {
         None
     }

@@ -14,6 +14,7 @@ mod hosts;
 pub mod knowledge;
 pub mod ladder;
 mod machine;
+pub mod markup;
 pub mod model;
 pub mod record;
 mod repeats;

@@ -10,17 +10,29 @@ use crate::config::NetworkConfig;
 
 /// A client for a server that the owner configured, such as a provider. It goes through
 /// `network.proxy`, else through the proxy that the environment names, and follows no redirect,
-/// which would carry a key to another host.
+/// which would carry a key to another host. A server on this machine is reached directly, unless
+/// `network.proxy` is on this machine too.
 pub fn trusted_client(server: &url::Url, network: &NetworkConfig) -> reqwest::Result<reqwest::Client> {
     let mut builder = builder()
         .redirect(reqwest::redirect::Policy::none())
         // Reading the system's certificates takes longer than the rest of start-up.
         .tls_built_in_root_certs(server.scheme() == "https" || network.proxy.is_some());
-    if let Some(proxy) = &network.proxy {
+    if is_loopback(server) && !network.proxy.as_ref().is_some_and(|proxy| is_loopback(&proxy.0)) {
+        builder = builder.no_proxy();
+    } else if let Some(proxy) = &network.proxy {
         builder =
             builder.proxy(reqwest::Proxy::all(proxy.0.as_str())?.no_proxy(reqwest::NoProxy::from_env()));
     }
     builder.build()
+}
+
+fn is_loopback(url: &url::Url) -> bool {
+    let is_here = |ip: std::net::IpAddr| ip.to_canonical().is_loopback() || ip.is_unspecified();
+    match url.host() {
+        Some(url::Host::Ipv4(ip)) => is_here(ip.into()),
+        Some(url::Host::Ipv6(ip)) => is_here(ip.into()),
+        _ => url.domain().is_some_and(|name| name.rsplit('.').next() == Some("localhost")),
+    }
 }
 
 fn builder() -> reqwest::ClientBuilder {

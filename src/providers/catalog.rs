@@ -1,40 +1,26 @@
 //! The models that Errand may use: from the configuration, else from the environment.
 
+use super::detect::{self, MODEL};
+use super::listing::Listed;
 use super::model::Model;
 use super::provider::Provider;
-use crate::config::{Config, HttpUrl, ModelConfig, ProviderConfig, Tier, presets};
+use super::quota;
+use crate::config::{Config, ModelConfig, Tier};
+use crate::engine::model::FailureKind;
 use crate::home::Env;
-use crate::protocol::ModelName;
+use crate::protocol::{ModelName, Quota};
 use futures_util::future::join_all;
+use std::collections::BTreeMap;
 use std::sync::Arc;
-
-const MODEL: &str = "ERRAND_MODEL";
-const BASE_URL: &str = "OPENAI_BASE_URL";
 
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
     providers: Vec<Arc<Provider>>,
     models: Vec<Arc<Model>>,
     configured: Vec<ModelConfig>,
+    /// By provider, for those that have been asked.
+    listings: BTreeMap<String, Arc<[Listed]>>,
     problems: Vec<String>,
-}
-
-/// The part of `env` that discovery depends on.
-pub fn variables(config: &Config, env: &Env) -> Env {
-    let mut names = vec![MODEL];
-    if config.providers.is_empty() {
-        names.push(BASE_URL);
-        names.extend(presets::ALL.iter().flat_map(|preset| preset.key_variables));
-    }
-    for (name, provider) in &config.providers {
-        names.extend(Provider::key_variables(name, provider));
-    }
-    names.into_iter().filter_map(|name| Some((name.into(), value(env, name)?.into()))).collect()
-}
-
-/// A variable that is set to nothing counts as unset.
-pub(super) fn value<'a>(env: &'a Env, name: &str) -> Option<&'a str> {
-    env.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
 }
 
 impl Catalog {
@@ -42,22 +28,21 @@ impl Catalog {
     pub async fn discover(config: &Config, env: &Env) -> Self {
         let mut catalog = Self { configured: config.models.clone(), ..Self::default() };
         let entries = match config.providers.is_empty() {
-            true => catalog.entries_from(env),
-            false => config.providers.clone().into_iter().collect(),
+            true => detect::providers(&config.network, env).await,
+            false => config.providers.clone().into_iter().map(Ok).collect(),
         };
-        for (name, entry) in &entries {
-            match Provider::new(name, entry, &config.network, env) {
+        for entry in entries {
+            match entry.and_then(|(name, entry)| Provider::new(&name, &entry, &config.network, env)) {
                 Ok(provider) => catalog.providers.push(Arc::new(provider)),
                 Err(problem) => catalog.problems.push(problem),
             }
         }
-        if let Some(name) = value(env, MODEL) {
-            catalog.use_only(name);
-        } else if config.models.is_empty() {
-            catalog.use_defaults().await;
-        } else {
-            catalog.models = config.models.iter().filter_map(|model| catalog.find(&model.name)).collect();
-        }
+        let entries = match detect::value(env, MODEL) {
+            Some(name) => catalog.chosen(name, config).into_iter().collect(),
+            None if config.models.is_empty() => catalog.defaults().await,
+            None => config.models.clone(),
+        };
+        catalog.models = entries.into_iter().filter_map(|entry| catalog.model(entry)).collect();
         catalog
     }
 
@@ -69,7 +54,7 @@ impl Catalog {
     /// Also finds a model that is not listed, if its provider is known.
     pub fn find(&self, name: &ModelName) -> Option<Arc<Model>> {
         let listed = self.models.iter().find(|model| model.name == *name).cloned();
-        listed.or_else(|| Some(Arc::new(Model::new(self.provider_of(name)?, self.entry(name)))))
+        listed.or_else(|| self.model(self.entry(name)))
     }
 
     /// What kept a provider or a model out, and what to do about it.
@@ -77,8 +62,36 @@ impl Catalog {
         &self.problems
     }
 
-    fn provider_of(&self, name: &ModelName) -> Option<&Arc<Provider>> {
-        self.providers.iter().find(|provider| provider.name == name.provider() && !name.id().is_empty())
+    /// The same models, with the windows and prices that their providers list. A provider is asked
+    /// only if the configuration leaves out something that it could tell.
+    pub async fn enriched(&self) -> Self {
+        let could_tell = |provider: &Provider, model: &Model| {
+            let lacks_price = model.entry.input_price.is_none() && provider.known.quirks.lists_prices;
+            model.name.provider() == provider.name && (model.entry.context_window.is_none() || lacks_price)
+        };
+        let asked = self.providers.iter().filter(|provider| {
+            !self.listings.contains_key(&provider.name)
+                && self.models.iter().any(|model| could_tell(provider, model))
+        });
+        let mut catalog = self.clone();
+        for (provider, listing) in
+            join_all(asked.map(async |provider| (provider, provider.list().await))).await
+        {
+            match listing {
+                Ok(listing) => drop(catalog.listings.insert(provider.name.clone(), listing.into())),
+                // A server needs no listing to be of use.
+                Err(failure) if failure.kind == FailureKind::Rejected => {}
+                Err(failure) if catalog.problems.contains(&failure.message) => {}
+                Err(failure) => catalog.problems.push(failure.message),
+            }
+        }
+        catalog.models = self.models.iter().filter_map(|model| catalog.model(model.entry.clone())).collect();
+        catalog
+    }
+
+    /// What credit remains, for every provider.
+    pub async fn quota(&self) -> Vec<Quota> {
+        join_all(self.providers.iter().map(|provider| quota::ask(provider))).await
     }
 
     fn entry(&self, name: &ModelName) -> ModelConfig {
@@ -86,65 +99,59 @@ impl Catalog {
         configured.cloned().unwrap_or_else(|| ModelConfig::named(name.clone()))
     }
 
-    fn entries_from(&mut self, env: &Env) -> Vec<(String, ProviderConfig)> {
-        let mut entries = Vec::new();
-        let custom = value(env, BASE_URL).map(|url| HttpUrl::try_from(url.to_owned()));
-        match &custom {
-            Some(Ok(url)) => entries
-                .push(("openai".into(), ProviderConfig { base_url: Some(url.clone()), ..<_>::default() })),
-            Some(Err(problem)) => self.problems.push(format!("{BASE_URL}: {problem}.")),
-            None => {}
-        }
-        // A key that was meant for another server never goes to OpenAI, even if its URL is wrong.
-        for preset in presets::ALL.iter().filter(|preset| custom.is_none() || preset.name != "openai") {
-            if preset.is_hosted() && preset.key_variables.iter().any(|name| value(env, name).is_some()) {
-                entries.push((preset.name.into(), ProviderConfig::default()));
-            }
-        }
-        entries
+    fn model(&self, entry: ModelConfig) -> Option<Arc<Model>> {
+        let id = Some(entry.name.id()).filter(|id| !id.is_empty())?;
+        let provider = self.providers.iter().find(|provider| provider.name == entry.name.provider())?;
+        let mut listing = self.listings.get(&provider.name).into_iter().flat_map(|listing| listing.iter());
+        // Ollama lists a model that was pulled with no tag under `latest`.
+        let listed = listing.find(|listed| listed.id == id || listed.id.strip_suffix(":latest") == Some(id));
+        let facts = listed.map(|listed| listed.facts.clone()).unwrap_or_default();
+        Some(Arc::new(Model::new(provider, entry, facts)))
     }
 
-    /// `name` is a model's full name, or its id at the first provider.
-    fn use_only(&mut self, name: &str) {
-        let Some(first) = self.providers.first() else { return };
+    /// `name` is a model's full name, the id of a configured one, or an id at the first provider.
+    fn chosen(&self, name: &str, config: &Config) -> Option<ModelConfig> {
         let full = ModelName::from(name);
-        let by_id = self.configured.iter().find(|model| model.name.id() == name);
-        let name = match (self.provider_of(&full), by_id) {
-            (Some(_), _) => full,
-            (None, Some(model)) => model.name.clone(),
-            (None, None) => first.model_name(name),
+        let is_full = config.providers.contains_key(full.provider())
+            || self.providers.iter().any(|provider| provider.name == full.provider());
+        let name = match self.configured.iter().find(|model| model.name.id() == name) {
+            _ if is_full && !full.id().is_empty() => full,
+            Some(model) => model.name.clone(),
+            None => self.providers.first()?.model_name(name),
         };
-        if let Some(provider) = self.provider_of(&name) {
-            let entry = ModelConfig { tier: Some(Tier::default()), ..self.entry(&name) };
-            self.models = vec![Arc::new(Model::new(provider, entry))];
-        }
+        Some(ModelConfig { tier: Some(Tier::default()), ..self.entry(&name) })
     }
 
-    async fn use_defaults(&mut self) {
-        for found in join_all(self.providers.iter().map(default_models)).await {
-            match found {
-                Ok(models) => self.models.extend(models.into_iter().map(Arc::new)),
-                Err(problem) => self.problems.push(problem),
+    /// For a well-known service, those that its preset names; else the first chat model listed.
+    async fn defaults(&mut self) -> Vec<ModelConfig> {
+        let ask = async |provider: &Arc<Provider>| match provider.is_vendor {
+            true => None,
+            false => Some(provider.list().await),
+        };
+        let advice = format!("To name a model yourself, set {MODEL} or add `[[models]]` to config.toml.");
+        let mut names = Vec::new();
+        for (provider, listing) in self.providers.iter().zip(join_all(self.providers.iter().map(ask)).await) {
+            match listing {
+                None => {
+                    let defaults = provider.known.models.iter().filter(|model| model.tier.is_some());
+                    names.extend(defaults.map(|model| provider.model_name(model.name.id())));
+                }
+                Some(Ok(listing)) => {
+                    match listing
+                        .iter()
+                        .filter(|listed| listed.chats)
+                        .min_by_key(|listed| !listed.takes_tools)
+                    {
+                        Some(first) => names.push(provider.model_name(&first.id)),
+                        None => self
+                            .problems
+                            .push(format!("{provider} lists no chat model. Load one there. {advice}")),
+                    }
+                    self.listings.insert(provider.name.clone(), listing.into());
+                }
+                Some(Err(failure)) => self.problems.push(format!("{failure} {advice}")),
             }
         }
+        names.into_iter().map(ModelConfig::named).collect()
     }
-}
-
-/// Those that the provider's preset names, else the first chat model that it lists.
-async fn default_models(provider: &Arc<Provider>) -> Result<Vec<Model>, String> {
-    let model = |id: &str| Model::new(provider, ModelConfig::named(provider.model_name(id)));
-    let named: Vec<_> = provider
-        .bundled
-        .iter()
-        .filter(|entry| entry.tier.is_some())
-        .map(|entry| model(entry.name.id()))
-        .collect();
-    if !named.is_empty() {
-        return Ok(named);
-    }
-    let advice = format!("To name a model yourself, set {MODEL} or add `[[models]]` to config.toml.");
-    let listing = provider.list().await.map_err(|failure| format!("{failure} {advice}"))?;
-    let first = listing.iter().find(|listed| listed.chats);
-    let first = first.ok_or_else(|| format!("{provider} lists no chat model. Load one there. {advice}"))?;
-    Ok(vec![model(&first.id).informed_by(first)])
 }

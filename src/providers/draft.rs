@@ -2,7 +2,9 @@
 
 use super::classify::Fault;
 use super::handover::Prompt;
+use super::text_calls;
 use crate::engine::conversation::{Assistant, ToolCall};
+use crate::engine::markup;
 use crate::engine::model::{Delta, Reply, Stop};
 use crate::protocol::{ModelName, Usage};
 use sha2::Digest;
@@ -16,6 +18,8 @@ pub struct Draft {
     pub stop: Option<Stop>,
     pub usage: Option<Usage>,
     pub private: Option<serde_json::Value>,
+    /// The server is one that may cut a long prompt without saying so.
+    pub may_have_cut_prompt: bool,
     text: String,
     reasoning: String,
     calls: Vec<ToolCall>,
@@ -52,6 +56,12 @@ impl Draft {
         self.calls.len() - 1
     }
 
+    /// For the formats that send a call whole.
+    pub fn add_call(&mut self, id: &str, name: &str, arguments: &str) {
+        let position = self.open_call(id, name);
+        self.add_arguments(position, arguments);
+    }
+
     /// Fills in what an earlier fragment left out.
     pub fn identify_call(&mut self, position: usize, id: &str, name: &str) {
         let call = &mut self.calls[position];
@@ -71,6 +81,11 @@ impl Draft {
     /// Counts bytes that a decoder keeps for itself, both as progress and against the limit.
     pub fn count(&mut self, bytes: usize) {
         self.size += bytes;
+    }
+
+    /// A report of no tokens at all is no report.
+    pub fn report(&mut self, usage: Usage) {
+        self.usage = Some(usage).filter(|usage| usage.tokens() > 0).or(self.usage);
     }
 
     /// The provider has marked the end of its stream.
@@ -107,6 +122,18 @@ impl Draft {
     /// What has arrived since the last time, with neighbours of one kind joined.
     pub fn take_deltas(&mut self) -> impl Iterator<Item = Delta> {
         self.unsent.drain(..)
+    }
+
+    /// Takes calls that the model wrote at the end of its text for calls.
+    pub fn recover_text_calls(&mut self, prompt: &Prompt) {
+        if self.calls.is_empty()
+            && matches!(self.stop, None | Some(Stop::End))
+            && let Some((words, calls)) =
+                markup::recover(&self.text).filter(|(_, calls)| calls.len() <= MAX_CALLS)
+        {
+            self.text.truncate(words.len());
+            self.calls = calls.into_iter().map(|call| text_calls::typed(call, prompt)).collect();
+        }
     }
 
     pub fn into_reply(mut self, model: &ModelName, prompt: &Prompt) -> Reply {

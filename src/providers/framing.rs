@@ -10,6 +10,8 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 pub enum Framing {
     /// Server-sent events, or one JSON document from a server that does not stream.
     Events,
+    /// One JSON document on each line.
+    Lines,
 }
 
 type Sink<'a> = dyn FnMut(&[u8]) -> Result<(), Fault> + 'a;
@@ -39,7 +41,7 @@ impl Framer {
             let is_padding = |byte: &u8| byte.is_ascii_whitespace() || BYTE_ORDER_MARK.contains(byte);
             let Some(start) = chunk.iter().position(|byte| !is_padding(byte)) else { return Ok(()) };
             chunk = &chunk[start..];
-            self.is_document = Some(self.framing == Framing::Events && chunk[0] == b'{');
+            self.is_document = Some(self.framing == Framing::Events && matches!(chunk[0], b'{' | b'['));
         }
         while self.is_document == Some(false)
             && let Some(end) = memchr::memchr2(b'\n', b'\r', chunk)
@@ -83,7 +85,12 @@ impl Framer {
 
     fn end_line(&mut self, sink: &mut Sink) -> Result<(), Fault> {
         let line = self.line.as_slice();
-        if line.starts_with(b":") || line.starts_with(b"event:") {
+        if self.framing == Framing::Lines {
+            if line.starts_with(b"{") {
+                self.foreign = None;
+                sink(line)?;
+            }
+        } else if line.starts_with(b":") || line.starts_with(b"event:") {
             self.foreign = None;
         } else if let Some(data) = line.strip_prefix(b"data:") {
             self.foreign = None;

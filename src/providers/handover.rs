@@ -1,8 +1,9 @@
 //! Hands a conversation to any model, whoever wrote it so far. It is pure, and what it makes of a
 //! message depends only on those before it, so a request extends the one before.
 
+use super::schema::{self, Dialect};
 use crate::engine::conversation::{Assistant, Image, Message, ToolResult};
-use crate::engine::model::{ModelRequest, ToolChoice};
+use crate::engine::model::{ModelRequest, ToolChoice, ToolSpec};
 use crate::protocol::{ModelName, Reasoning};
 use crate::text;
 use serde_json::value::RawValue;
@@ -18,6 +19,14 @@ pub struct Rules {
     pub id_length: (usize, usize),
     /// Whether an id may hold `_` and `-` beside letters and digits.
     pub id_punctuation: bool,
+    pub schemas: Dialect,
+    /// Whether the user must speak first.
+    pub user_first: bool,
+}
+
+impl Rules {
+    pub const OPENAI: Self =
+        Self { id_length: (1, 40), id_punctuation: true, schemas: Dialect::Full, user_first: false };
 }
 
 /// A request in the target's terms, borrowing from the neutral one.
@@ -27,8 +36,13 @@ pub struct Prompt<'a> {
     /// No two neighbours are of one kind.
     pub turns: Vec<Turn<'a>>,
     pub tools: Vec<Tool<'a>>,
+    /// The tools that the target cannot be offered, and why.
+    pub set_aside: Vec<(&'a str, &'static str)>,
     pub tool_choice: ToolChoice,
     pub reasoning: Option<Reasoning>,
+    /// Whether to ask for a summary of the reasoning.
+    pub summaries: bool,
+    pub cache_key: Option<&'a str>,
     pub sampling: &'a Map<String, Value>,
 }
 
@@ -43,6 +57,12 @@ pub enum Turn<'a> {
 pub enum Part<'a> {
     Text(&'a str),
     Image(&'a Image),
+}
+
+impl<'a> Part<'a> {
+    pub fn text(&self) -> Option<&'a str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
 }
 
 #[derive(Debug)]
@@ -66,6 +86,7 @@ pub struct Call<'a> {
 #[derive(Debug)]
 pub struct Answer<'a> {
     pub call_id: Cow<'a, str>,
+    pub name: Cow<'a, str>,
     pub result: &'a ToolResult,
 }
 
@@ -74,7 +95,7 @@ pub struct Tool<'a> {
     pub name: Cow<'a, str>,
     pub real_name: &'a str,
     pub description: &'a str,
-    pub parameters: Cow<'a, Value>,
+    pub parameters: Value,
 }
 
 impl<'a> Prompt<'a> {
@@ -83,8 +104,27 @@ impl<'a> Prompt<'a> {
         self.tools.iter().find(|tool| tool.name == name).map(|tool| tool.real_name)
     }
 
+    /// Whether a later request is likely to extend this one, so that paying to cache it is worth while.
+    pub fn may_continue(&self) -> bool {
+        self.cache_key.is_some() || !self.tools.is_empty() || self.turns.len() > 1
+    }
+
+    /// Far fewer tokens than any model makes of the conversation: one a word, or one for 16 bytes.
+    pub fn fewest_tokens(&self) -> u64 {
+        let words =
+            |text: &str| text.split_whitespace().map(|word| word.len().div_ceil(16) as u64).sum::<u64>();
+        let turns = self.turns.iter().map(|turn| match turn {
+            Turn::User(parts) => parts.iter().filter_map(Part::text).map(words).sum(),
+            Turn::Assistant(said) if said.calls.is_empty() => words(&said.text),
+            // Some templates leave out the text beside a call.
+            Turn::Assistant(_) => 0,
+            Turn::Results(answers) => answers.iter().map(|answer| words(&answer.result.text)).sum(),
+        });
+        (words(self.system) + turns.sum::<u64>()) * 3 / 4
+    }
+
     pub fn has_images(&self) -> bool {
-        let is_image = |part: &Part| matches!(part, Part::Image(_));
+        let is_image = |part: &Part| part.text().is_none();
         self.turns.iter().any(|turn| matches!(turn, Turn::User(parts) if parts.iter().any(is_image)))
     }
 
@@ -104,21 +144,27 @@ pub fn hand_over<'a>(request: &'a ModelRequest, target: &ModelName, rules: Rules
             Message::Tool(result) => history.result(result),
         }
     }
-    let tools = request.tools.iter().map(|tool| Tool {
-        name: names.outward(&tool.name),
-        real_name: &tool.name,
-        description: &tool.description,
-        parameters: Cow::Borrowed(&tool.parameters),
-    });
+    let (mut tools, mut set_aside) = (Vec::new(), Vec::new());
+    for ToolSpec { name, description, parameters } in request.tools.iter() {
+        match schema::rewrite(parameters, rules.schemas) {
+            Ok(parameters) => {
+                tools.push(Tool { name: names.outward(name), real_name: name, description, parameters })
+            }
+            Err(reason) => set_aside.push((name.as_str(), reason)),
+        }
+    }
     Prompt {
         system: &request.system,
         turns: history.turns,
-        tools: tools.collect(),
+        tools,
+        set_aside,
         tool_choice: match &request.tool_choice {
             ToolChoice::Named(name) => ToolChoice::Named(names.outward(name).into()),
             choice => choice.clone(),
         },
         reasoning: request.reasoning,
+        summaries: true,
+        cache_key: request.cache_key.as_deref(),
         sampling: &request.sampling,
     }
 }
@@ -149,6 +195,9 @@ impl<'a> History<'a, '_> {
 
     fn assistant(&mut self, message: &'a Assistant) {
         let is_own = message.model == *self.target;
+        if self.rules.user_first && self.turns.is_empty() {
+            self.user("", &[]);
+        }
         self.open.clear();
         let calls = message.calls.iter().map(|call| {
             let id = self.call_id(&call.id);
@@ -172,7 +221,8 @@ impl<'a> History<'a, '_> {
     fn result(&mut self, result: &'a ToolResult) {
         let position = self.open.iter().position(|(id, _)| *id == result.call_id);
         let call_id = position.and_then(|position| self.open.remove(position)).map(|(_, sent)| sent);
-        let answer = Answer { call_id: call_id.unwrap_or(result.call_id.as_str().into()), result };
+        let call_id = call_id.unwrap_or(result.call_id.as_str().into());
+        let answer = Answer { call_id, name: self.names.outward(&result.name), result };
         match self.turns.last_mut() {
             Some(Turn::Results(earlier)) => earlier.push(answer),
             _ => self.turns.push(Turn::Results(vec![answer])),

@@ -4,14 +4,20 @@
 
 mod catalog;
 mod classify;
+mod detect;
 mod draft;
 mod exchange;
+mod facts;
 mod framing;
 mod handover;
 mod listing;
 mod model;
 mod provider;
+mod quota;
+mod schema;
+mod text_calls;
 mod wires;
 
-pub use catalog::{Catalog, variables};
+pub use catalog::Catalog;
+pub use detect::variables;
 pub use model::Model;

@@ -1,12 +1,17 @@
-//! One model at one provider: what is known of it, and calling it.
+//! One model at one provider, and calling it.
 
-use super::listing::Listed;
+use super::classify::Fault;
+use super::draft::Draft;
+use super::facts::Facts;
+use super::handover::{self, Prompt};
 use super::provider::Provider;
-use super::{exchange, handover};
+use super::{exchange, text_calls};
+use crate::config::presets::Quirks;
 use crate::config::{ModelConfig, Tier};
-use crate::engine::model::{Delta, Failure, ModelRequest, Reply};
+use crate::engine::model::{Delta, Failure, ModelRequest, Reply, ToolChoice};
 use crate::protocol::{ModelName, Usage};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 #[derive(Clone, Debug)]
 pub struct Model {
@@ -20,62 +25,12 @@ pub struct Model {
     pub(super) entry: ModelConfig,
 }
 
-/// What one source says of a model.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Facts {
-    pub context_window: Option<u64>,
-    pub max_output_tokens: Option<u64>,
-    pub reasoning: Option<bool>,
-    pub prices: Option<Prices>,
-}
-
-/// Dollars per million tokens. Cached tokens with no price of their own cost what input does.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Prices {
-    pub input: f64,
-    pub output: f64,
-    pub cache_read: Option<f64>,
-    pub cache_write: Option<f64>,
-}
-
-impl Facts {
-    fn of(entry: &ModelConfig) -> Self {
-        Self {
-            context_window: entry.context_window.map(u64::from),
-            max_output_tokens: entry.max_output_tokens.map(u64::from),
-            reasoning: entry.reasoning,
-            prices: entry.input_price.zip(entry.output_price).map(|(input, output)| Prices {
-                input: input.0,
-                output: output.0,
-                cache_read: entry.cache_read_price.map(|price| price.0),
-                cache_write: entry.cache_write_price.map(|price| price.0),
-            }),
-        }
-    }
-
-    fn or(self, other: Self) -> Self {
-        Self {
-            context_window: self.context_window.or(other.context_window),
-            max_output_tokens: self.max_output_tokens.or(other.max_output_tokens),
-            reasoning: self.reasoning.or(other.reasoning),
-            prices: self.prices.or(other.prices),
-        }
-    }
-}
-
 impl Model {
-    pub(super) fn new(provider: &Arc<Provider>, entry: ModelConfig) -> Self {
-        Self::from_sources(provider, entry, Facts::default())
-    }
-
-    pub(super) fn informed_by(&self, listed: &Listed) -> Self {
-        Self::from_sources(&self.provider, self.entry.clone(), listed.facts)
-    }
-
     /// The configuration wins over the provider's listing, and that over the bundled table.
-    fn from_sources(provider: &Arc<Provider>, entry: ModelConfig, listed: Facts) -> Self {
-        let bundled = provider.bundled.iter().find(|known| known.name.id() == entry.name.id());
-        let facts = Facts::of(&entry).or(listed).or(bundled.map(Facts::of).unwrap_or_default());
+    pub(super) fn new(provider: &Arc<Provider>, entry: ModelConfig, listed: Facts) -> Self {
+        let bundled = provider.known.models.iter().find(|known| known.name.id() == entry.name.id());
+        let known = bundled.map(Facts::of).unwrap_or_default();
+        let facts = Facts::of(&entry).or(listed).or(known).or(provider.wire.assumed());
         Self {
             name: entry.name.clone(),
             tier: entry.tier.or(bundled.and_then(|known| known.tier)).unwrap_or_default(),
@@ -87,33 +42,65 @@ impl Model {
         }
     }
 
+    pub(super) fn quirks(&self) -> &Quirks {
+        &self.provider.known.quirks
+    }
+
     /// One attempt. Dropping the future aborts it.
     pub async fn call(
         &self,
         request: &ModelRequest,
         on_delta: &mut dyn FnMut(Delta),
     ) -> Result<Reply, Failure> {
-        let wire = self.provider.wire;
-        let mut prompt = handover::hand_over(request, &self.name, wire.rules(self));
-        prompt.reasoning = prompt.reasoning.filter(|_| self.reasoning);
-        let draft = exchange::run(self, wire.encode(&prompt, self), on_delta).await;
-        let draft = draft.map_err(|fault| fault.into_failure(&self.provider, Some((self, &prompt))))?;
-        Ok(draft.into_reply(&self.name, &prompt))
+        let mut prompt = handover::hand_over(request, &self.name, self.provider.wire.rules(self));
+        prompt.reasoning = prompt.reasoning.and_then(|level| self.facts.level(level));
+        prompt.summaries = !self.provider.withholds_summaries.load(Relaxed);
+        for (tool, reason) in &prompt.set_aside {
+            tracing::warn!(model = %self.name, tool, "a tool is left out of the request: {reason}");
+        }
+        let recovers = self.entry.text_tool_calls
+            && !prompt.tools.is_empty()
+            && prompt.tool_choice != ToolChoice::Forbidden;
+        let mut screen = text_calls::Screen::new(on_delta, recovers);
+        let draft = self.exchange(&mut prompt, &mut |delta| screen.pass(delta)).await;
+        let mut draft = draft.map_err(|fault| fault.into_failure(&self.provider, Some((self, &prompt))))?;
+        if recovers {
+            draft.recover_text_calls(&prompt);
+        }
+        let reply = draft.into_reply(&self.name, &prompt);
+        screen.finish(&reply.message.text);
+        Ok(reply)
+    }
+
+    async fn exchange(
+        &self,
+        prompt: &mut Prompt<'_>,
+        on_delta: &mut dyn FnMut(Delta),
+    ) -> Result<Draft, Fault> {
+        loop {
+            match exchange::run(self, self.provider.wire.encode(prompt, self), on_delta).await {
+                // No model has run, and nothing else tells whether an account may have summaries.
+                Err(Fault::Refused { status: Some(400), body, .. })
+                    if prompt.summaries && body.contains("reasoning.summary") =>
+                {
+                    self.provider.withholds_summaries.store(true, Relaxed);
+                    prompt.summaries = false;
+                }
+                Ok(Draft {
+                    may_have_cut_prompt: true,
+                    usage: Some(Usage { input_tokens: read @ 1.., .. }),
+                    ..
+                }) if read < prompt.fewest_tokens() => {
+                    return Err(Fault::PromptCut(read));
+                }
+                result => return result,
+            }
+        }
     }
 
     /// In dollars: what the provider stated, else by the model's prices, if they are known.
     pub fn cost(&self, usage: &Usage) -> Option<f64> {
-        usage.cost_usd.or_else(|| {
-            let prices = self.facts.prices?;
-            let cached = usage.cache_hit_tokens.saturating_add(usage.cache_write_tokens);
-            let parts = [
-                (usage.input_tokens.saturating_sub(cached), prices.input),
-                (usage.cache_hit_tokens, prices.cache_read.unwrap_or(prices.input)),
-                (usage.cache_write_tokens, prices.cache_write.unwrap_or(prices.input)),
-                (usage.output_tokens, prices.output),
-            ];
-            Some(parts.iter().map(|&(tokens, price)| tokens as f64 * price).sum::<f64>() / 1e6)
-        })
+        usage.cost_usd.or(self.facts.prices.map(|prices| prices.cost(usage)))
     }
 
     /// Whether its provider answers. It is not billed, and takes 10 s at most.

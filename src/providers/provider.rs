@@ -1,20 +1,21 @@
 //! One provider: its address, key, deadlines and connections.
 
-use super::catalog::value;
 use super::classify::Fault;
+use super::detect;
 use super::exchange::Deadlines;
 use super::listing::Listed;
 use super::wires::{self, Wire};
-use crate::config::presets::Preset;
-use crate::config::{ErrorPhrases, ModelConfig, NetworkConfig, ProviderConfig};
+use crate::config::presets::{self, Preset, PresetData};
+use crate::config::{ErrorPhrases, NetworkConfig, ProviderConfig, WireKind};
 use crate::engine::model::{Failure, FailureKind};
 use crate::home::Env;
 use crate::net;
 use crate::protocol::ModelName;
 use crate::secrets::Secret;
-use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response};
 use serde_json::Value;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 use tokio::sync::OnceCell;
 use url::Url;
@@ -33,8 +34,12 @@ pub struct Provider {
     pub key_variable: Option<String>,
     pub deadlines: Deadlines,
     pub phrases: ErrorPhrases,
-    /// What its preset knows of its models.
-    pub bundled: Vec<ModelConfig>,
+    /// What its preset says.
+    pub known: PresetData,
+    /// Whether it is a well-known service itself, not a gateway to one.
+    pub is_vendor: bool,
+    /// It has refused to summarise reasoning, as OpenAI does for organisations that are not verified.
+    pub withholds_summaries: AtomicBool,
     headers: HeaderMap,
     network: NetworkConfig,
     client: OnceCell<reqwest::Client>,
@@ -49,16 +54,6 @@ impl std::fmt::Display for Provider {
 }
 
 impl Provider {
-    pub fn key_variables<'a>(name: &str, entry: &'a ProviderConfig) -> Vec<&'a str> {
-        match &entry.api_key_env {
-            Some(variable) => vec![&variable.0],
-            None => {
-                let presets = [crate::config::presets::named(name), entry.preset(name)];
-                presets.into_iter().flatten().flat_map(|preset| preset.key_variables).copied().collect()
-            }
-        }
-    }
-
     /// The error says, for a person, why it cannot be used.
     pub fn new(
         name: &str,
@@ -68,35 +63,31 @@ impl Provider {
     ) -> Result<Self, String> {
         let preset = entry.preset(name);
         let base_url = entry.base_url.as_ref().map(|url| url.0.clone()).or(preset.map(Preset::url));
-        let base_url = base_url.ok_or_else(|| format!("Provider `{name}` needs a `base_url`."))?;
-        let is_vendor = crate::config::presets::hosting(&base_url).is_some();
+        let mut base_url = base_url.ok_or_else(|| format!("Provider `{name}` needs a `base_url`."))?;
+        let is_vendor = presets::hosting(&base_url).is_some();
         // Any server may go by the name `openai`; few are like OpenAI in more than the chat format.
-        let applies = |preset: &&Preset| preset.name != "openai" || is_vendor || entry.preset.is_some();
-        let data = preset.filter(applies).map(Preset::data).unwrap_or_default();
-        let wire = wires::of(entry.kind.unwrap_or(data.kind));
+        let preset = preset.filter(|preset| preset.name != "openai" || is_vendor || entry.preset.is_some());
+        let known = preset.map(Preset::data).unwrap_or_default();
+        // Gemini's route for OpenAI's clients.
+        let is_compatible = base_url.path().trim_end_matches('/').ends_with("/openai");
+        let kind = entry.kind.unwrap_or(if is_compatible { WireKind::Openai } else { known.kind });
+        let wire = wires::of(kind);
+        let path = match preset {
+            Some(preset) if base_url.path() == "/" && kind == known.kind => preset.url().path().to_owned(),
+            _ => base_url.path().to_owned(),
+        };
+        base_url.set_path(&wire.base_path(path.trim_end_matches('/')));
 
-        let variables = Self::key_variables(name, entry);
-        let found =
-            variables.iter().find_map(|&variable| Some((variable, Secret::new(value(env, variable)?))));
-        let key_variable = found.as_ref().map(|found| found.0).or(variables.first().copied());
-        let variable = key_variable.unwrap_or_default();
+        let variables = detect::key_variables(name, entry);
+        let key = variables.iter().find_map(|&variable| Some((variable, detect::value(env, variable)?)));
+        let key_variable = key.map(|(variable, _)| variable).or(variables.first().copied());
         let mut headers = wire.headers();
-        match found {
-            Some((_, key)) => {
-                let (header, text) = wire.key_header(key.expose());
-                let value = HeaderValue::try_from(text).ok().filter(|_| key.expose().is_ascii());
-                let mut value = value.ok_or_else(|| {
-                    format!(
-                        "{variable} holds a line break or another character that no key has. Set it again."
-                    )
-                })?;
-                value.set_sensitive(true);
-                headers.insert(header, value);
-            }
-            None if is_vendor || entry.api_key_env.is_some() => {
+        match (key, key_variable) {
+            (Some((variable, key)), _) => headers.extend([key_header(wire, variable, &Secret::new(key))?]),
+            (None, Some(variable)) if is_vendor || entry.api_key_env.is_some() => {
                 return Err(format!("Provider `{name}` has no key. Export {variable} and try again."));
             }
-            None => {}
+            _ => {}
         }
         Ok(Self {
             name: name.into(),
@@ -104,7 +95,9 @@ impl Provider {
             key_variable: key_variable.map(Into::into),
             deadlines: Deadlines::new(entry, is_nearby(&base_url)),
             phrases: entry.errors.clone(),
-            bundled: data.models,
+            known,
+            is_vendor,
+            withholds_summaries: AtomicBool::new(false),
             base_url,
             headers,
             network: network.clone(),
@@ -129,7 +122,14 @@ impl Provider {
 
     /// The client is built on first use, since reading the system's certificates is slow.
     async fn request(&self, method: Method, route: &str) -> Result<RequestBuilder, Fault> {
-        let build = async || net::trusted_client(&self.base_url, &self.network);
+        let build = async || {
+            let (url, network) = (self.base_url.clone(), self.network.clone());
+            let build = move || net::trusted_client(&url, &network);
+            match self.base_url.scheme() {
+                "http" => build(),
+                _ => tokio::task::spawn_blocking(build).await.expect("building a client does not panic"),
+            }
+        };
         let client = self.client.get_or_try_init(build).await?;
         Ok(client.request(method, self.url(route)).headers(self.headers.clone()))
     }
@@ -158,9 +158,9 @@ impl Provider {
     }
 
     /// Asks a route that runs no model. An answer that is not JSON reads as null.
-    pub async fn look_up(&self, route: &str, json: Option<Value>) -> Result<Value, Fault> {
+    pub async fn look_up(&self, route: &str) -> Result<Value, Fault> {
         let ask = async {
-            let mut response = self.send(route, json.map(|json| json.to_string().into())).await?;
+            let mut response = self.send(route, None).await?;
             let mut body = Vec::new();
             read(&mut response, &mut body, MAX_LOOKUP_BYTES).await?;
             Ok(serde_json::from_slice(&body).unwrap_or_default())
@@ -169,12 +169,13 @@ impl Provider {
     }
 
     pub async fn list(&self) -> Result<Vec<Listed>, Failure> {
-        let body = self.look_up(self.wire.listing_route(), None).await;
+        let body = self.look_up(self.wire.listing_route()).await;
         Ok(self.wire.listed(&body.map_err(|fault| fault.into_failure(self, None))?))
     }
 
     pub async fn health(&self) -> Result<(), Failure> {
-        let Err(fault) = self.look_up(self.wire.listing_route(), None).await else { return Ok(()) };
+        let route = self.known.quirks.health_route.as_deref().unwrap_or(self.wire.listing_route());
+        let Err(fault) = self.look_up(route).await else { return Ok(()) };
         // A server may have no listing, and a key may be allowed to call models but not to list them.
         let has_no_listing = matches!(&fault, Fault::Refused { status, body, .. }
             if matches!(status, Some(403 | 501)) || body.contains("Missing scopes"));
@@ -184,6 +185,16 @@ impl Provider {
             false => Err(failure),
         }
     }
+}
+
+fn key_header(wire: &dyn Wire, variable: &str, key: &Secret) -> Result<(HeaderName, HeaderValue), String> {
+    let (name, text) = wire.key_header(key.expose());
+    let value = HeaderValue::try_from(text).ok().filter(|_| key.expose().is_ascii());
+    let mut value = value.ok_or_else(|| {
+        format!("{variable} holds a line break or another character that no key has. Set it again.")
+    })?;
+    value.set_sensitive(true);
+    Ok((HeaderName::from_static(name), value))
 }
 
 /// Reads to the end, or until `body` holds `max` bytes.

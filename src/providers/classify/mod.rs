@@ -39,6 +39,8 @@ pub enum Fault {
     /// The start of a body that is no reply in this wire format.
     Foreign(String),
     TooLarge(&'static str),
+    /// The server answered, having read only this many tokens of a longer prompt.
+    PromptCut(u64),
 }
 
 impl From<reqwest::Error> for Fault {
@@ -59,6 +61,11 @@ type Called<'a> = Option<(&'a Model, &'a Prompt<'a>)>;
 impl Fault {
     pub fn in_stream(event: &[u8]) -> Self {
         Self::Refused { status: None, headers: Box::default(), body: String::from_utf8_lossy(event).into() }
+    }
+
+    /// A stop reason that is really a failure.
+    pub fn stopped_with(reason: &str) -> Self {
+        Self::in_stream(format!("the reply was stopped with {reason}").as_bytes())
     }
 
     pub fn into_failure(self, provider: &Provider, called: Called) -> Failure {
@@ -100,6 +107,10 @@ impl Fault {
                 Rejected,
                 format!("answered with something that is no reply: {} {CHECK_ADDRESS}", quote(&start)),
             ),
+            Self::PromptCut(tokens) => {
+                let advice = "Give it `kind = \"ollama\"` and the model a `context_window` that it can hold.";
+                (Overflow, format!("cut the prompt to {tokens} tokens without saying so. {advice}"))
+            }
             Self::TooLarge(what) => (Rejected, format!("sent {what}, which is over Errand's limit.")),
         };
         Failure { kind, message: secrets::mask(&format!("{provider} {story}")).into(), retry_after_ms }

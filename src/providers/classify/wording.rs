@@ -25,6 +25,7 @@ const OVERFLOW: &[&str] = &[
     "exceed_context_size_error",          // llama.cpp
     "prompt too long",                    // Ollama
     "exceeds the context length",         // Ollama
+    "longer than the context length",     // Ollama
     "no user query found in messages",    // Ollama, having cut the user's message away
     "greater than the context length",    // LM Studio
     "input is too long",                  // Bedrock

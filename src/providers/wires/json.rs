@@ -1,6 +1,7 @@
 //! Writing request bodies straight from borrowed data, and reading replies leniently.
 
 use crate::engine::conversation::Image;
+use crate::providers::classify::Fault;
 use crate::providers::handover::Part;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::borrow::Cow;
@@ -48,10 +49,8 @@ impl Serialize for Joined<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(&std::fmt::from_fn(|f| {
             let mut gap = "";
-            self.0.iter().try_for_each(|part| match part {
-                Part::Text(text) => write!(f, "{}{text}", std::mem::replace(&mut gap, "\n\n")),
-                Part::Image(_) => Ok(()),
-            })
+            let mut texts = self.0.iter().filter_map(Part::text);
+            texts.try_for_each(|text| write!(f, "{}{text}", std::mem::replace(&mut gap, "\n\n")))
         }))
     }
 }
@@ -87,6 +86,25 @@ impl std::ops::Deref for Text<'_> {
 /// For `deserialize_with`: null reads as the default.
 pub fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(value: D) -> Result<T, D::Error> {
     Ok(Option::deserialize(value)?.unwrap_or_default())
+}
+
+/// A string in a reply; empty where there is none.
+pub fn text(value: &serde_json::Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// A list in a reply; empty where there is none.
+pub fn list(value: &serde_json::Value) -> &[serde_json::Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Reads an event, unless it reports an error.
+pub fn event(event: &[u8]) -> Result<serde_json::Value, Fault> {
+    let value: serde_json::Value = serde_json::from_slice(event)?;
+    match value["error"].is_null() && value["type"] != "error" {
+        true => Ok(value),
+        false => Err(Fault::in_stream(event)),
+    }
 }
 
 /// A token count in a usage report; 0 where there is none.

@@ -1,10 +1,17 @@
 //! The wire formats. Each one encodes a prompt and decodes events; the rest is shared.
 
+mod anthropic;
 mod chat;
-mod json;
+mod gemini;
+pub mod json;
+mod layout;
+mod ollama;
+mod responses;
+mod sampling;
 
 use super::classify::Fault;
 use super::draft::Draft;
+use super::facts::Facts;
 use super::framing::Framing;
 use super::handover::{Prompt, Rules};
 use super::listing::{self, Listed};
@@ -15,6 +22,10 @@ use reqwest::header::HeaderMap;
 pub fn of(kind: WireKind) -> &'static dyn Wire {
     match kind {
         WireKind::Openai => &chat::Chat,
+        WireKind::OpenaiResponses => &responses::Responses,
+        WireKind::Anthropic => &anthropic::Anthropic,
+        WireKind::Gemini => &gemini::Gemini,
+        WireKind::Ollama => &ollama::Ollama,
     }
 }
 
@@ -28,6 +39,16 @@ pub trait Wire: Sync + std::fmt::Debug {
     fn encode(&self, prompt: &Prompt, model: &Model) -> Vec<u8>;
 
     fn decoder(&self) -> Box<dyn Decoder>;
+
+    /// What holds for a model of which nothing else is known.
+    fn assumed(&self) -> Facts {
+        Facts::default()
+    }
+
+    /// The base URL's path, from the one that the owner gave. Neither ends in a slash.
+    fn base_path(&self, path: &str) -> String {
+        path.into()
+    }
 
     fn framing(&self) -> Framing {
         Framing::Events
@@ -56,5 +77,5 @@ pub trait Decoder {
     fn event(&mut self, event: &[u8], draft: &mut Draft) -> Result<(), Fault>;
 
     /// The reply is complete: leaves in the draft what must be replayed with it.
-    fn finish(&mut self, draft: &mut Draft);
+    fn finish(&mut self, _: &mut Draft) {}
 }

@@ -6,7 +6,7 @@ use crate::protocol::Usage;
 use crate::providers::classify::Fault;
 use crate::providers::draft::Draft;
 use crate::providers::wires::Decoder;
-use crate::providers::wires::json::{Text, count, nullable};
+use crate::providers::wires::json::{Text, count, list, nullable, text};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
@@ -22,6 +22,7 @@ struct Chunk<'a> {
     error: Option<IgnoredAny>,
     /// `error` for the errors of older vLLM servers.
     object: Text<'a>,
+    system_fingerprint: Text<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -92,8 +93,9 @@ impl Decoder for Reader {
         if chunk.error.or(choice.error).is_some() || &*chunk.object == "error" {
             return Err(Fault::in_stream(event));
         }
+        draft.may_have_cut_prompt |= &*chunk.system_fingerprint == "fp_ollama";
         if chunk.usage.is_object() {
-            draft.usage = usage(&chunk.usage).or(draft.usage);
+            draft.report(usage(&chunk.usage));
         }
         match (choice.delta, choice.message) {
             (Some(piece), _) => self.piece(piece, draft)?,
@@ -109,7 +111,7 @@ impl Decoder for Reader {
             "length" | "model_length" | "max_tokens" => Some(Stop::OutputLimit),
             "content_filter" => Some(Stop::Refusal),
             reason @ ("error" | "network_error" | "insufficient_system_resource" | "abort") => {
-                return Err(Fault::in_stream(format!("the reply was stopped with `{reason}`").as_bytes()));
+                return Err(Fault::stopped_with(reason));
             }
             _ => Some(Stop::End),
         };
@@ -146,13 +148,13 @@ impl Reader {
         for detail in piece.reasoning_details {
             self.detail(detail, draft);
         }
-        draft.add_text(piece.content.as_str().unwrap_or_default());
+        draft.add_text(text(&piece.content));
         // Mistral's reasoning models send a list of typed parts.
-        for part in piece.content.as_array().into_iter().flatten() {
-            for thought in part["thinking"].as_array().into_iter().flatten() {
-                draft.add_reasoning(thought["text"].as_str().unwrap_or_default());
+        for part in list(&piece.content) {
+            for thought in list(&part["thinking"]) {
+                draft.add_reasoning(text(&thought["text"]));
             }
-            draft.add_text(part["text"].as_str().unwrap_or_default());
+            draft.add_text(text(&part["text"]));
         }
         self.refused |= !piece.refusal.is_empty();
         draft.add_text(&piece.refusal);
@@ -256,19 +258,18 @@ impl Nesting {
     }
 }
 
-fn usage(usage: &Value) -> Option<Usage> {
+fn usage(usage: &Value) -> Usage {
     let input_tokens = count(usage, "/prompt_tokens");
     // xAI and Gemini leave reasoning out of `completion_tokens`, but not out of the total.
     let output_tokens =
         count(usage, "/completion_tokens").max(count(usage, "/total_tokens").saturating_sub(input_tokens));
     let cache_hits = ["/prompt_tokens_details/cached_tokens", "/prompt_cache_hit_tokens", "/cached_tokens"];
-    let usage = Usage {
+    Usage {
         input_tokens,
         output_tokens,
         cache_write_tokens: count(usage, "/prompt_tokens_details/cache_write_tokens"),
         cache_hit_tokens: cache_hits.iter().map(|field| count(usage, field)).max().unwrap_or(0),
         // OpenRouter states what it charged.
         cost_usd: usage["cost"].as_f64().filter(|cost| *cost >= 0.0 && usage["is_byok"] != true),
-    };
-    (usage.tokens() > 0).then_some(usage)
+    }
 }

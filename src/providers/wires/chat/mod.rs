@@ -1,7 +1,7 @@
 //! OpenAI chat completions, which most other servers speak too.
 
 mod decode;
-mod encode;
+pub mod encode;
 
 use super::{Decoder, Wire};
 use crate::providers::handover::{Prompt, Rules};
@@ -14,8 +14,14 @@ pub struct Chat;
 const PRIVATE: &str = "chat";
 
 impl Wire for Chat {
-    fn rules(&self, _: &Model) -> Rules {
-        Rules { id_length: (1, 40), id_punctuation: true }
+    fn rules(&self, model: &Model) -> Rules {
+        match model.quirks() {
+            quirks if quirks.is_mistral => {
+                Rules { id_length: (9, 9), id_punctuation: false, ..Rules::OPENAI }
+            }
+            quirks if quirks.is_gemini => super::gemini::RULES,
+            _ => Rules::OPENAI,
+        }
     }
 
     fn call_route(&self, _: &Model) -> String {
