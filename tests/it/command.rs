@@ -3,9 +3,10 @@
 use crate::support::shell::{Shell, own_tests};
 use crate::support::wait::poll;
 use errand::config::{Config, SandboxBackend, SandboxConfig};
-use errand::engine::tool::{Output, Risk, Touches};
+use errand::engine::tool::{Need, Output, Risk, Touches};
 use errand::home::Env;
 use errand::secrets::{MASK, Secret};
+use errand::tools::files::ReadFiles;
 use errand::tools::{DynTool, output, sandbox};
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Read};
@@ -240,6 +241,9 @@ async fn long_output_keeps_its_ends_and_is_saved_whole() {
     );
     let whole: String = (1..=200000).map(|number| format!("{number}\n")).collect();
     assert_eq!(std::fs::read_to_string(saved_file(&text)).unwrap(), whole + "[exit code 1]");
+    let page = json!({"paths": [saved_file(&text)], "offset": 150000, "limit": 1});
+    assert_eq!(shell.bench.plan(&ReadFiles, page.clone()).unwrap().need, Need::Nothing);
+    assert!(shell.bench.call(&ReadFiles, page).await.unwrap().text.contains("150000"));
     assert_eq!(output::cut(text.clone(), &shell.bench.cx), text);
     let shown = drain(shown);
     assert!(shown.iter().all(|piece| piece.len() < 2100) && shown.last().unwrap().ends_with("200000\n"));

@@ -144,6 +144,8 @@ async fn caches_are_writable_and_toolchains_are_not() {
         }
         shell.set_env("CARGO_HOME", shell.home("rust"));
         shell.prepend_path(&shell.home("rust/bin"));
+        // A command that may download gets the caches that are missing.
+        shell.call(json!({"argv": ["true"], "network": true})).await;
         for dir in ["work", ""] {
             shell.work_in(shell.home(dir));
             shell.ok("cd; cat rust/config.toml .rustup/settings.toml; echo x >rust/registry/crate").await;

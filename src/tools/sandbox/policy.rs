@@ -2,13 +2,14 @@
 
 use super::git::{self, Repository};
 use super::links::{Resolved, resolve, to_guard};
-use super::toolchains::{Places, SYSTEM};
+use super::toolchains::{CACHING_OFFLINE, Places, SYSTEM};
 use crate::config::SandboxConfig;
 use crate::home::{Home, expand_tilde};
 use crate::tools::CallContext;
 use crate::tools::paths::{CREDENTIALS, GIT_EXECUTED, START_UP, SYSTEM_CREDENTIALS};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 /// Not files but the kernel's interfaces, which a rule for `/` must not open.
@@ -73,7 +74,7 @@ impl Policy {
     }
 
     /// The policy for a command that is about to run. A rule holds only for a path that exists, so
-    /// this makes the missing caches of installed toolchains, and a missing folder for git's hooks.
+    /// this makes the missing caches that it may fill, and a missing folder for git's hooks.
     pub(super) fn prepare(
         request: &Request,
         temp: &Path,
@@ -84,7 +85,8 @@ impl Policy {
         draft.writable.push(Resolved { path: temp.into(), links: Vec::new() });
         // Where these fail, the command could not have made the folder either.
         for (program, cache) in draft.places.caches() {
-            if !cache.exists()
+            if (request.network || CACHING_OFFLINE.contains(&program))
+                && !cache.exists()
                 && draft.places.has_program(program)
                 && resolve(&cache).is_some_and(|cache| draft.trusts(&cache))
             {
@@ -233,10 +235,19 @@ fn secrets(places: &Places, errand: &Home) -> impl Iterator<Item = PathBuf> {
     let own = errand.root.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     let linked_out = own.filter(|path| path.is_symlink() && path.is_file());
     let credentials = CREDENTIALS.iter().flat_map(|name| places.of(name));
-    let paths = credentials.chain(SYSTEM_CREDENTIALS.iter().map(PathBuf::from)).chain(linked_out);
+    let system = SYSTEM_CREDENTIALS.iter().map(PathBuf::from).filter(|path| open_to_this_user(path));
+    let paths = credentials.chain(system).chain(linked_out);
     let found: Vec<_> = paths.chain([errand.root.clone()]).filter_map(|path| to_guard(&path)).collect();
     // A credential file is sometimes switched off with a link to /dev/null.
     found.into_iter().filter(|path| path != Path::new("/dev/null"))
+}
+
+/// Each guard slows the start of every command, so none is spent on what the system guards itself.
+fn open_to_this_user(path: &Path) -> bool {
+    use rustix::fs::{Access as Mode, access};
+    let owned = || path.metadata().is_ok_and(|found| found.uid() == rustix::process::geteuid().as_raw());
+    owned()
+        || [Mode::READ_OK, Mode::WRITE_OK, Mode::EXEC_OK].into_iter().any(|mode| access(path, mode).is_ok())
 }
 
 fn system() -> impl Iterator<Item = Resolved> {

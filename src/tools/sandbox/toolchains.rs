@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 /// What commands read of the system. The files are listed since they are often links into `/run`.
 pub const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /proc /sys /nix /gnu /snap \
-    /home/linuxbrew /run/current-system /var/lib/dpkg /var/lib/apt /var/lib/rpm /var/lib/ca-certificates \
-    /var/cache/fontconfig /etc/resolv.conf /etc/hosts /etc/localtime";
+    /home/linuxbrew /run/current-system /var/lib/dpkg /var/lib/rpm /var/lib/ca-certificates \
+    /etc/resolv.conf /etc/hosts /etc/localtime";
 
 /// Toolchains and their settings, under the user's home.
 const INSTALLED: &str = ".cargo .rustup .pyenv .virtualenvs .conda miniconda3 miniforge3 anaconda3 micromamba \
@@ -33,6 +33,9 @@ const CACHES: &[(&str, &str)] = &[
     ("gradle", ".gradle/caches .gradle/wrapper"),
     ("ccache", ".cache/ccache"),
 ];
+
+/// The programs that need their cache even when they download nothing.
+pub const CACHING_OFFLINE: [&str; 4] = ["go", "ccache", "uv", "deno"];
 
 /// Cargo locks these to share its caches with a cargo outside the sandbox.
 const LOCKS: &str = ".cargo/.package-cache .cargo/.package-cache-mutate";
