@@ -196,7 +196,8 @@ async fn stand_in_daemon() {
     let before = peak_kib();
     shell.bench.cx.progress = Arc::new(|text| println!("\nprogress of {} bytes", text.len()));
     shell.ok(&script).await;
-    assert!(peak_kib() - before < 20 << 10, "it grew from {before} to {} KiB", peak_kib());
+    println!("it grew by {} KiB", peak_kib() - before);
+    assert!(peak_kib() - before < 20 << 10);
 }
 
 fn stand_in(mode: usize, shell: &Shell, script: &str) -> std::process::Child {
@@ -387,7 +388,7 @@ fn a_setting_that_would_do_nothing_is_an_error() {
 #[actix::test]
 #[ignore = "a measurement, not a test"]
 async fn measure_start_up_cost() {
-    async fn median_ms(mut once: impl AsyncFnMut()) -> f64 {
+    async fn time(mut once: impl AsyncFnMut()) -> String {
         let mut times = Vec::new();
         for _ in 0..301 {
             let start = std::time::Instant::now();
@@ -395,15 +396,14 @@ async fn measure_start_up_cost() {
             times.push(start.elapsed());
         }
         times.sort();
-        times[times.len() / 2].as_secs_f64() * 1000.0
+        format!("{:.1?} (best {:.1?})", times[times.len() / 2], times[0])
     }
-    let bare = median_ms(async || assert!(std::process::Command::new("true").status().unwrap().success()));
-    println!("bare spawn: {:.1} ms", bare.await);
+    let bare = time(async || assert!(std::process::Command::new("true").status().unwrap().success()));
+    println!("bare spawn: {}", bare.await);
     for shell in Shell::all().map(Shell::with_real_home) {
         let (tool, args) = (shell.tool(), json!({"argv": ["true"]}));
-        let plan = median_ms(async || drop(tool.plan(&args, &shell.bench.cx).unwrap())).await;
-        let run =
-            median_ms(async || assert!(!tool.run(&args, &shell.bench.cx).await.unwrap().is_error)).await;
-        println!("{}: plan {plan:.1} ms, run {run:.1} ms", sandbox::describe(&shell.config));
+        let plan = time(async || drop(tool.plan(&args, &shell.bench.cx).unwrap())).await;
+        let run = time(async || assert!(!tool.run(&args, &shell.bench.cx).await.unwrap().is_error)).await;
+        println!("{}: plan {plan}, run {run}", sandbox::describe(&shell.config));
     }
 }

@@ -87,6 +87,8 @@ pub fn included_by(config: &Path, user_home: &Path) -> Vec<PathBuf> {
 fn values<'a>(config: &'a str, keys: &'a [&str]) -> impl Iterator<Item = &'a str> {
     config.lines().filter_map(|line| {
         let (key, value) = line.split_once('=')?;
+        // A section's header may share the line.
+        let key = key.trim().strip_prefix('[').map_or(Some(key), |header| Some(header.split_once(']')?.1))?;
         let value = value.trim();
         let value = match value.strip_prefix('"') {
             Some(quoted) => quoted.split('"').next()?,
@@ -102,4 +104,25 @@ fn read(path: &Path) -> Option<String> {
     let mut bytes = Vec::new();
     file.take(1 << 18).read_to_end(&mut bytes).ok()?;
     Some(crate::text::from_file(&bytes))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn included_files_are_found_however_the_configuration_is_typed() {
+        let home = tempfile::tempdir().unwrap();
+        let (config, included) = (home.path().join(".gitconfig"), home.path().join("my work"));
+        std::fs::write(&included, "").unwrap();
+        for text in [
+            "[include]\n\tpath = my work\n",
+            "\u{feff}[include]\r\n  Path=~/my work ; mine\r\n",
+            "[core]\nexcludesFile = \"~/my work\" # mine",
+            "[include] path = my work\n# path = .gitconfig\npath = .\npath = absent",
+        ] {
+            std::fs::write(&config, text).unwrap();
+            assert_eq!(included_by(&config, home.path()), [included.as_path()], "{text}");
+        }
+    }
 }

@@ -57,3 +57,33 @@ pub fn to_guard(path: &Path) -> Option<PathBuf> {
         Err(_) => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    fn relative_path() -> impl Strategy<Value = PathBuf> {
+        prop::collection::vec(prop::sample::select(&["a", "b", "x", "y", "..", "."][..]), 1..4)
+            .prop_map(PathBuf::from_iter)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn a_path_resolves_as_the_system_resolves_it(x in relative_path(), y in relative_path(), path in relative_path()) {
+            let root = tempfile::tempdir().unwrap();
+            std::fs::create_dir_all(root.path().join("a/b")).unwrap();
+            std::os::unix::fs::symlink(x, root.path().join("x")).unwrap();
+            std::os::unix::fs::symlink(root.path().join(y), root.path().join("a/y")).unwrap();
+            let path = root.path().join(path);
+            let ours = resolved(&path);
+            prop_assert!(ours.iter().flat_map(|path| path.ancestors()).all(|above| !above.is_symlink()));
+            if let Ok(real) = path.canonicalize() {
+                prop_assert_eq!(ours, Some(real));
+            }
+        }
+    }
+}
