@@ -122,14 +122,13 @@ fn commands_get_the_callers_path_and_not_the_daemons() {
 }
 
 #[test]
-fn ask_does_not_hang_or_claim_success_when_the_daemon_dies() {
-    let (mut errand, model) = start([say("Never.").held(&Hold::new())]);
-    model.otherwise(|_| say("After the restart."));
+fn ask_restarts_a_daemon_that_is_killed_under_it_and_prints_the_answer_once() {
+    let (mut errand, model) =
+        start([say("Half an answer").held_midway(&Hold::new()), say("A whole answer.")]);
     let ask = errand.cli(&["ask", "hi"]).spawn();
     model.request(0);
     errand.kill();
-    let ask = ask.finish();
-    assert_eq!(ask.code == Some(0), ask.stdout == "After the restart.\n", "{ask:#?}");
+    assert_eq!(ask.finish().exits(0).stdout, "A whole answer.\n");
 }
 
 #[test]

@@ -110,7 +110,7 @@ fn a_call_that_hangs_times_out_and_the_run_goes_on() {
     let config = format!("{ALLOW_LOOPBACK}[limits]\ntool_timeout_s = 0.2");
     let (errand, model) = start_with(&config, [round, say("Too slow.")]);
     errand.send_trusted("fetch").done();
-    assert_has(model.last().result(), &["time"]);
+    assert_has(model.last().result(), &["timed out"]);
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn a_command_neither_outlasts_its_limit_nor_waits_for_what_it_left_behind() {
         start([shell("sleep 300 & echo o''k; cat").and_call("run_command", stuck), say("Done.")]);
     errand.send_trusted("go").done();
     assert_has(model.last().results()[0], &["ok"]);
-    assert_has(model.last().results()[1], &["time"]);
+    assert_has(model.last().results()[1], &["timed out"]);
 }
 
 #[test]

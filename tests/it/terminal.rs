@@ -61,7 +61,7 @@ fn ask_user_takes_text_or_the_number_of_an_option() {
         json!([{"question": "What name?"}, {"question": "Which colour?", "options": ["red", "green"]}]);
     let (errand, model) = start([deferred("ask_user", json!({"questions": questions})), say("Thanks.")]);
     let mut ask = errand.cli(&["ask", "go"]).on_terminal();
-    for (shown, typed) in [("What name?", "Ada\n"), ("green", "2\n")] {
+    for (shown, typed) in [("Answer: ", "Ada\n"), ("2. green", "2\n")] {
         ask.stderr.wait_for(shown);
         ask.press(typed);
     }

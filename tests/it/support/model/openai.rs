@@ -51,7 +51,7 @@ pub(super) fn encode(answer: &Answer, request: &Request, number: usize) -> Vec<S
     };
     let mut events: Vec<_> = deltas.into_iter().map(|delta| chunk(delta, None)).collect();
     events.push(chunk(json!({}), Some(reason)));
-    if request.body()["stream_options"]["include_usage"] == true {
+    if request.wants_usage {
         let tokens = answer.tokens;
         let usage = json!({"prompt_tokens": tokens.input, "completion_tokens": tokens.output,
             "total_tokens": tokens.input + tokens.output,
@@ -79,6 +79,7 @@ pub(super) fn decode(incoming: &Incoming) -> Result<Request, String> {
         tools,
         messages: each(&body["messages"], message)?,
         forbids_calls: body["tool_choice"] == "none",
+        wants_usage: body["stream_options"]["include_usage"] == true,
         raw,
     })
 }

@@ -11,6 +11,7 @@ pub struct Request {
     /// The system prompt is the first.
     pub messages: Vec<Message>,
     pub forbids_calls: bool,
+    pub wants_usage: bool,
     /// The body as sent.
     pub raw: String,
 }
