@@ -68,4 +68,27 @@ CREATE TABLE usage (
     -- A JSON array.
     tool_call_ids TEXT NOT NULL
 ) STRICT;
-CREATE INDEX usage_by_time ON usage (at);
+
+-- `usage` summed by the quarter of an hour, which adds up to days in every time zone.
+CREATE TABLE usage_totals (
+    quarter INTEGER NOT NULL,
+    model TEXT NOT NULL,
+    guest INTEGER NOT NULL,
+    calls INTEGER NOT NULL,
+    input_tokens INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL,
+    cache_write_tokens INTEGER NOT NULL,
+    cache_hit_tokens INTEGER NOT NULL,
+    -- Of the calls whose price is known.
+    cost_usd REAL NOT NULL,
+    unpriced_tokens INTEGER NOT NULL,
+    PRIMARY KEY (quarter, model, guest)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE cooldowns (
+    model TEXT PRIMARY KEY,
+    until INTEGER NOT NULL,
+    reason TEXT NOT NULL,
+    -- A digest of the provider's address and key. With another key the cooldown does not hold.
+    account TEXT NOT NULL
+) STRICT, WITHOUT ROWID;

@@ -73,11 +73,15 @@ async fn run(home: Arc<Home>, config: Config, launch: Launch) -> Result<(), Star
         .map_err(|source| StartError::Database { path: home.database(), source })?;
     let registry = tools::builtin(&config);
     let keys = if launch == Launch::Detached { Keys::Terminal } else { Keys::Own };
+    let rules = Arc::new(config.rules());
+    let models = ModelSource::new(home.config(), config.clone(), env.clone(), keys);
+    let router = Router::load(models, db.clone(), rules.zone.clone()).await.map_err(protocol::Error::from)?;
     let agent = Agent::start(Services {
         executor: Executor::new(registry.clone(), home.clone(), db.clone(), &config, &env).start(),
-        router: Router::new(ModelSource::new(home.config(), config.clone(), env, keys)).start(),
+        router: router.start(),
+        arbiter: actix::Arbiter::current(),
         pending: Pending::default().start(),
-        rules: Arc::new(config.rules()),
+        rules,
         config: config.clone(),
         home: home.clone(),
         db,

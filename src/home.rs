@@ -1,6 +1,6 @@
 //! Where Errand keeps its files.
 
-use crate::protocol::SessionId;
+use crate::protocol::{RunId, SessionId};
 use std::collections::BTreeMap;
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
@@ -78,6 +78,11 @@ impl Home {
     pub fn outputs(&self, session: &SessionId) -> PathBuf {
         use sha2::Digest;
         self.root.join("outputs").join(hex::encode(&sha2::Sha256::digest(session.as_str())[..10]))
+    }
+
+    /// Where the files that came with one message are kept.
+    pub fn attachments(&self, session: &SessionId, message: &RunId) -> PathBuf {
+        self.outputs(session).join("attachments").join(message.as_str())
     }
 
     pub fn default_work_dir(&self) -> PathBuf {

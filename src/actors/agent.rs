@@ -1,5 +1,7 @@
 //! The handle that front ends hold: everything that a client can ask of the daemon.
 
+mod sessions;
+
 use super::executor::Executor;
 use super::pending::{self, Pending};
 use super::router::{self, Router};
@@ -8,7 +10,7 @@ use super::sessions::{Halt, Sessions, ToSession};
 use super::{Caller, Detail, Feed, prepare, unavailable};
 use crate::config::Config;
 use crate::engine::{Input, Rules};
-use crate::home::Home;
+use crate::home::{Env, Home};
 use crate::protocol::*;
 use crate::store::{self, Db, Durability};
 use crate::tools::Registry;
@@ -27,11 +29,13 @@ pub struct Services {
     pub executor: Addr<Executor>,
     pub router: Addr<Router>,
     pub pending: Addr<Pending>,
+    /// The thread that sessions run on.
+    pub arbiter: actix::ArbiterHandle,
 }
 
 #[derive(Clone)]
 pub struct Agent {
-    services: Arc<Services>,
+    pub(super) services: Arc<Services>,
     sessions: Addr<Sessions>,
 }
 
@@ -71,16 +75,15 @@ impl Agent {
         after: Option<u64>,
     ) -> Result<Feed, Error> {
         let (session, id) = prepare::ids(&request, &caller)?;
-        let (services, shell, of) = (self.services.clone(), caller.shell.clone(), session.clone());
-        let prepared = tokio::task::spawn_blocking(move || prepare::prepare(&services, &of, request, caller));
+        let (services, shell, ids) =
+            (self.services.clone(), caller.shell.clone(), (session.clone(), id.clone()));
+        let prepared = tokio::task::spawn_blocking(move || {
+            prepare::prepare(&services, (&ids.0, &ids.1), request, caller)
+        });
         let (message, setup) = prepared.await.map_err(unavailable)??;
-        self.services
-            .router
-            .send(router::Admit { model: setup.model.clone(), shell })
-            .await
-            .map_err(unavailable)??;
+        self.admit(setup.model.clone(), shell).await?;
         let mut feed = Feed::new(self.clone(), session, Some(id.clone()), detail, after);
-        feed.attach_with(Some(Input::Message { id, message, setup })).await?;
+        feed.attach_with(Some(Input::Message { id, message: message.into(), setup })).await?;
         Ok(feed)
     }
 
@@ -139,58 +142,8 @@ impl Agent {
         Ok((question.run_id.clone(), seq))
     }
 
-    pub async fn sessions(
-        &self,
-        before: Option<(Millis, SessionId)>,
-        limit: usize,
-    ) -> Result<Vec<SessionView>, Error> {
-        Ok(self.db().read(move |db| store::sessions::list(db, before, limit)).await?)
-    }
-
-    pub async fn session(&self, id: SessionId) -> Result<SessionView, Error> {
-        let unknown = Error::not_found("session", &id);
-        self.db().read(move |db| store::sessions::find(db, &id)).await?.ok_or(unknown)
-    }
-
-    /// The messages before the record `before`, oldest first, and where the page before them ends.
-    pub async fn messages(
-        &self,
-        id: SessionId,
-        before: u64,
-        limit: usize,
-    ) -> Result<(Vec<Event>, Option<u64>), Error> {
-        self.session(id.clone()).await?;
-        let mut page =
-            self.db().read(move |db| store::journal::messages_before(db, &id, before, limit)).await?;
-        page.events.reverse();
-        Ok((page.events, page.reached))
-    }
-
-    /// The change holds from the session's next run.
-    pub async fn configure(&self, id: SessionId, mut patch: SettingsPatch) -> Result<SessionView, Error> {
-        if let Some(Choice::Fixed(model)) = &patch.model {
-            self.services
-                .router
-                .send(router::Admit { model: Some(model.clone()), shell: None })
-                .await
-                .map_err(unavailable)??;
-        }
-        patch.persona = patch.persona.map(crate::tools::instructions::checked_persona).transpose()?;
-        let unknown = Error::not_found("session", &id);
-        self.db()
-            .write(Durability::Committed, move |db| store::sessions::configure(db, &id, patch))
-            .await?
-            .ok_or(unknown)
-    }
-
-    /// Cancels the session's runs, and removes all that is stored of it.
-    pub async fn erase(&self, id: SessionId) -> Result<(), Error> {
-        self.session(id.clone()).await?;
-        self.command(&id, Command::Erase).await.map(drop)
-    }
-
     pub async fn status(&self, url: String) -> Result<Status, Error> {
-        let (models, problems) = self.services.router.send(router::Describe).await.map_err(unavailable)?;
+        let router::Overview { order: models, cooldowns, problems, .. } = self.models().await?;
         let config = self.services.config.sandbox.clone();
         Ok(Status {
             version: env!("CARGO_PKG_VERSION").into(),
@@ -198,6 +151,7 @@ impl Agent {
             url,
             home: self.services.home.root.clone(),
             models,
+            cooldowns,
             sandbox: tokio::task::spawn_blocking(move || crate::tools::sandbox::describe(&config))
                 .await
                 .map_err(unavailable)?,
@@ -206,7 +160,16 @@ impl Agent {
         })
     }
 
-    pub(super) fn db(&self) -> &Db {
+    pub async fn models(&self) -> Result<router::Overview, Error> {
+        self.services.router.send(router::Describe).await.map_err(unavailable)
+    }
+
+    pub(super) async fn admit(&self, model: Option<ModelName>, shell: Option<Arc<Env>>) -> Result<(), Error> {
+        self.services.router.send(router::Admit { model, shell }).await.map_err(unavailable)?
+    }
+
+    /// For a front end's own tables. Sessions are reached through the methods above.
+    pub fn db(&self) -> &Db {
         &self.services.db
     }
 

@@ -1,6 +1,7 @@
 //! The actors. They share nothing but messages; front ends reach them through [`Agent`].
 
 mod agent;
+mod completion;
 pub mod executor;
 mod feed;
 pub mod journal;
@@ -12,8 +13,9 @@ mod sessions;
 mod watch;
 
 pub use agent::{Agent, Services};
+pub use completion::Completion;
 pub use feed::Feed;
-pub use prepare::Caller;
+pub use prepare::{Caller, Person};
 pub use watch::{Detail, Update};
 
 use crate::protocol::{Error, ErrorCode, Millis};

@@ -1,10 +1,11 @@
 //! Prepare: checking a request, and gathering from disk what its run will need.
 
 use super::{Services, executor};
-use crate::engine::setup::{Document, Incoming, Insists, Setup, Term};
+use crate::engine::conversation::Message;
+use crate::engine::setup::{Audience, Author, Document, Incoming, Insists, Mode, Setup, Stateless, Term};
 use crate::home::{Env, Home, expand_tilde};
-use crate::protocol::{Error, ErrorCode, MAX_MESSAGE_BYTES, Origin, RunId, SendRequest, SessionId};
-use crate::tools::instructions;
+use crate::protocol::*;
+use crate::tools::{files::attachments, instructions};
 use crate::{secrets, store};
 use sha2::{Digest, Sha256};
 use std::path::{Path, PathBuf};
@@ -21,6 +22,31 @@ pub struct Caller {
     pub key: Option<String>,
     /// The whole environment of the terminal that it comes from.
     pub shell: Option<Arc<Env>>,
+    /// In a chat. Every other caller holds the token, and so is the owner.
+    pub person: Option<Person>,
+    /// The message that it replies to.
+    pub quote: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Person {
+    pub author: Author,
+    pub role: Role,
+    pub audience: Audience,
+}
+
+impl Caller {
+    pub fn new(origin: Origin, key: Option<String>) -> Self {
+        Self { origin, key, shell: None, person: None, quote: None }
+    }
+}
+
+pub fn fresh_ids() -> (SessionId, RunId) {
+    ids_from(&secrets::random_hex(ID_BYTES))
+}
+
+fn ids_from(unique: &str) -> (SessionId, RunId) {
+    (format!("s{unique}").into(), format!("r{unique}").into())
 }
 
 /// The ids of the session and of the message. They follow from an idempotency key, so that a
@@ -34,74 +60,116 @@ pub fn ids(request: &SendRequest, caller: &Caller) -> Result<(SessionId, RunId),
             "session_id must be 1 to {MAX_ID_BYTES} bytes, with no control characters."
         )));
     }
-    let unique = match &caller.key {
-        Some(key) => hex::encode(&Sha256::digest(format!("{named}\n{key}"))[..ID_BYTES]),
-        None => secrets::random_hex(ID_BYTES),
-    };
-    Ok((
-        request.session_id.clone().unwrap_or_else(|| format!("s{unique}").into()),
-        format!("r{unique}").into(),
-    ))
+    let keyed = |key| ids_from(&hex::encode(&Sha256::digest(format!("{named}\n{key}"))[..ID_BYTES]));
+    let (session, message) = caller.key.as_ref().map_or_else(fresh_ids, keyed);
+    Ok((request.session_id.clone().unwrap_or(session), message))
 }
 
 /// Blocks on the disk.
 pub fn prepare(
     services: &Services,
-    session: &SessionId,
-    request: SendRequest,
+    (session, id): (&SessionId, &RunId),
+    mut request: SendRequest,
     caller: Caller,
 ) -> Result<(Incoming, Setup), Error> {
-    let text = message_text(request.content)?;
+    let (text, files) = (std::mem::take(&mut request.content), std::mem::take(&mut request.attachments));
+    if text.trim().is_empty() && files.is_empty() {
+        return Err(Error::bad_request("The message is empty."));
+    }
+    let mut message = Incoming::new(caller.origin, checked_text(text)?);
     let spelled_out = [
         request.work_dir.as_ref().map(|_| Term::WorkDir),
         request.permissions.map(|_| Term::Permissions),
         request.model.as_ref().map(|_| Term::Model),
         request.exclude_tools.as_ref().map(|_| Term::Excluded),
     ];
-    let work_dir = work_dir(request.work_dir.as_deref(), &services.home)?;
-    let skill = skill(request.skill.as_deref(), &text, &services.home, &work_dir)?;
-    let excluded = request.exclude_tools.unwrap_or_default();
+    message.insists = Insists(spelled_out.into_iter().flatten().collect());
+    message.quote = caller.quote.map(checked_text).transpose()?;
+
+    let (role, audience) =
+        caller.person.as_ref().map(|person| (person.role, person.audience)).unwrap_or_default();
+    message.author = caller.person.map(|person| person.author);
+    let mut settings =
+        services.db.read_blocking(|db| store::sessions::settings(db, session))?.unwrap_or_default();
+    if role == Role::Guest {
+        (settings.work_dir, settings.permissions, settings.guide, request.permissions) = Default::default();
+    }
+    let mut setup = Setup { role, audience, ..setup(services, &request, settings)? };
+    if let Some(shell) = caller.shell {
+        let (standard, extras) = executor::split_shell(&shell, &services.config.sandbox);
+        (setup.shell, setup.shell_extras) = (Some(standard), extras);
+    }
+    if role == Role::Owner {
+        message.skill = skill(request.skill.as_deref(), &message.text, &services.home, &setup.work_dir)?;
+    }
+    (message.attached, message.images) =
+        attachments::take_in(files, &services.home.attachments(session, id), role)?;
+    Ok((message, setup))
+}
+
+/// Blocks on the disk, but for a run that only relays.
+pub fn stateless(
+    services: &Services,
+    client: Stateless,
+    terms: SendRequest,
+) -> Result<(Incoming, Setup), Error> {
+    let said = client.request.messages.iter().rev().find_map(|message| match &**message {
+        Message::User { text, .. } => Some(text.clone()),
+        _ => None,
+    });
+    let setup = match client.mode {
+        Mode::Agent => setup(services, &terms, Settings::default())?,
+        Mode::Router => Setup {
+            model: terms.model.and_then(Choice::fixed),
+            reasoning: terms.reasoning.and_then(Choice::fixed),
+            ..Setup::default()
+        },
+    };
+    Ok((
+        Incoming::new("api-completions".into(), said.unwrap_or_default()),
+        Setup { stateless: Some(Arc::new(client)), ..setup },
+    ))
+}
+
+/// The request wins over the session's settings, and they over the defaults.
+fn setup(services: &Services, request: &SendRequest, settings: Settings) -> Result<Setup, Error> {
+    let work_dir = work_dir(
+        request.work_dir.as_ref().or(settings.work_dir.as_ref()).map(PathBuf::as_path),
+        &services.home,
+    )?;
+    let excluded = request.exclude_tools.clone().unwrap_or_default();
     for name in &excluded {
         services
             .registry
             .get(name)
             .map_err(|unknown| Error::bad_request(format!("exclude_tools: {unknown}")))?;
     }
-    let settings =
-        services.db.read_blocking(|db| store::sessions::settings(db, session))?.unwrap_or_default();
-    let (shell, shell_extras) =
-        caller.shell.map(|shell| executor::split_shell(&shell, &services.config.sandbox)).unzip();
-    let setup = Setup {
-        permissions: request.permissions.unwrap_or_default(),
-        model: request.model.unwrap_or(settings.model).fixed(),
-        reasoning: request.reasoning.unwrap_or(settings.reasoning).fixed(),
+    Ok(Setup {
+        permissions: request.permissions.unwrap_or(settings.permissions),
+        model: request.model.clone().unwrap_or(settings.model).fixed(),
+        reasoning: request.reasoning.clone().unwrap_or(settings.reasoning).fixed(),
         excluded: excluded.into_iter().collect(),
-        shell,
-        shell_extras: shell_extras.unwrap_or_default(),
         persona: settings.persona.map_or_else(|| instructions::persona(&services.home), Ok)?,
         guide: if settings.guide { instructions::guide(&work_dir)? } else { None },
         work_dir,
-    };
-    let insists = Insists(spelled_out.into_iter().flatten().collect());
-    Ok((Incoming { origin: caller.origin, text, skill, insists }, setup))
+        ..Setup::default()
+    })
 }
 
-fn message_text(mut content: String) -> Result<String, Error> {
-    if content.trim().is_empty() {
-        return Err(Error::bad_request("The message is empty."));
-    }
-    if content.len() > MAX_MESSAGE_BYTES {
+fn checked_text(mut text: String) -> Result<String, Error> {
+    if text.len() > MAX_MESSAGE_BYTES {
         let message = format!(
             "The message is over {} MiB. Save it as a file, and name the file.",
             MAX_MESSAGE_BYTES >> 20
         );
         return Err(Error::new(ErrorCode::TooLarge, message));
     }
-    secrets::mask_in_place(&mut content);
-    Ok(content)
+    secrets::mask_in_place(&mut text);
+    Ok(text)
 }
 
-fn work_dir(named: Option<&Path>, home: &Home) -> Result<PathBuf, Error> {
+/// The directory resolved, or the default one, which is created.
+pub fn work_dir(named: Option<&Path>, home: &Home) -> Result<PathBuf, Error> {
     let path = named.map_or_else(|| home.default_work_dir(), |named| expand_tilde(named, &home.user));
     let refuse = |why: &dyn std::fmt::Display| {
         Error::bad_request(format!(

@@ -1,23 +1,44 @@
-//! The router: which models exist, and which one a run is to use next.
+//! The router: which models exist, which are cooling down, what today has cost, and so which
+//! model a run may call next.
 
+mod cooldowns;
+mod lease;
+mod ledger;
+mod picking;
 mod source;
 
+pub use lease::Lease;
+pub use picking::Pick;
 pub use source::{Keys, ModelSource};
 
-use crate::engine::routing::{NoRoute, Route, RouteQuery};
+use super::now;
+use crate::config::Budget;
+use crate::engine::budget::Amount;
+use crate::engine::routing::Kind;
 use crate::home::Env;
-use crate::protocol::{Error, ModelName, Usage};
-use crate::providers::Model;
+use crate::protocol::{Cooldown, Error, ModelName, Role};
+use crate::providers::Catalog;
+use crate::store::{self, Db, Durability};
 use actix::prelude::*;
 use std::sync::Arc;
 
 pub struct Router {
     source: ModelSource,
+    db: Db,
+    cooldowns: cooldowns::Cooldowns,
+    ledger: ledger::Ledger,
 }
 
 impl Router {
-    pub fn new(source: ModelSource) -> Self {
-        Self { source }
+    /// Picks up today's spending and the cooldowns where the last daemon left them.
+    pub async fn load(source: ModelSource, db: Db, zone: jiff::tz::TimeZone) -> store::Result<Self> {
+        let mut ledger = ledger::Ledger::new(zone, now());
+        let today = ledger.day_start();
+        let read =
+            move |db: &_| Ok((store::cooldowns::current(db, now())?, store::usage::totals(db, today)?));
+        let (cooling, totals) = db.write(Durability::Committed, read).await?;
+        totals.iter().for_each(|total| ledger.add(total.role, (&total.usage).into(), now()));
+        Ok(Self { source, cooldowns: cooldowns::Cooldowns::new(cooling, db.clone()), db, ledger })
     }
 }
 
@@ -44,50 +65,56 @@ impl Handler<Admit> for Router {
     }
 }
 
+/// A model call has cost this much.
 #[derive(Message)]
-#[rtype("Result<(Route, Arc<Model>), NoRoute>")]
-pub struct Pick(pub RouteQuery);
+#[rtype("()")]
+pub struct Spent(pub Role, pub Amount);
 
-impl Handler<Pick> for Router {
-    type Result = ResponseFuture<Result<(Route, Arc<Model>), NoRoute>>;
+impl Handler<Spent> for Router {
+    type Result = ();
 
-    fn handle(&mut self, Pick(query): Pick, _: &mut Context<Self>) -> Self::Result {
-        let models = self.source.models();
-        Box::pin(async move {
-            let mut candidates = models.await.candidates(query.pinned.as_ref()).map_err(NoRoute::Refused)?;
-            candidates.retain(|model| query.left.iter().all(|(left, _)| *left != model.name));
-            let current = candidates.iter().find(|model| Some(&model.name) == query.current.as_ref());
-            let model = current.or(candidates.first()).ok_or(NoRoute::Exhausted)?.clone();
-            let price = |input_tokens, output_tokens| {
-                model.cost(&Usage { input_tokens, output_tokens, ..Usage::default() })
-            };
-            let route = Route {
-                model: model.name.clone(),
-                reasoning: query.reasoning,
-                context_window: model.context_window,
-                prices: price(1, 0).zip(price(0, 1)),
-            };
-            Ok((route, model))
-        })
+    fn handle(&mut self, Spent(role, amount): Spent, _: &mut Context<Self>) {
+        self.ledger.add(role, amount, now());
     }
 }
 
-/// The models in the order that they would be tried, and what is wrong with any others.
 #[derive(Message)]
-#[rtype("(Vec<ModelName>, Vec<String>)")]
+#[rtype("Overview")]
 pub struct Describe;
 
+pub struct Overview {
+    pub catalog: Catalog,
+    /// The models that may be picked unnamed, in the order for ordinary work.
+    pub order: Vec<ModelName>,
+    pub cooldowns: Vec<Cooldown>,
+    pub budget: Budget,
+    /// What is wrong, and how to mend it.
+    pub problems: Vec<String>,
+}
+
 impl Handler<Describe> for Router {
-    type Result = ResponseFuture<(Vec<ModelName>, Vec<String>)>;
+    type Result = ResponseFuture<Overview>;
 
     fn handle(&mut self, _: Describe, _: &mut Context<Self>) -> Self::Result {
         self.source.refresh(None);
-        let models = self.source.models();
+        let (models, cooling, budget) =
+            (self.source.models(), self.cooldowns.snapshot(), self.source.config().budget.clone());
         Box::pin(async move {
             let models = models.await;
-            match models.candidates(None) {
-                Ok(usable) => (usable.iter().map(|model| model.name.clone()).collect(), models.problems()),
+            let (mut usable, problems) = match models.candidates(None) {
+                Ok(usable) => (usable, models.problems()),
                 Err(error) => (Vec::new(), vec![error.message]),
+            };
+            usable.sort_by_key(|model| Kind::Work.rank(model.tier));
+            let catalog = models.catalog();
+            let cooldowns =
+                catalog.models().iter().filter_map(|model| cooling.of(model, now()).cloned()).collect();
+            Overview {
+                order: usable.iter().map(|model| model.name.clone()).collect(),
+                catalog,
+                cooldowns,
+                budget,
+                problems,
             }
         })
     }

@@ -7,13 +7,14 @@
 mod effects;
 
 use super::pending::Notice;
+use super::router::Spent;
 use super::sessions::{Report, Sessions, ToSession};
 use super::watch::Watcher;
 use super::{Services, now};
 use crate::engine::record::{Entry, Record};
 use crate::engine::state::State;
 use crate::engine::{Effect, Engine, Input, Ticket};
-use crate::protocol::{Error, ErrorCode, Event, EventKind, SessionId};
+use crate::protocol::{Error, ErrorCode, Event, EventKind, Role, SessionId};
 use crate::store::{self, Durability};
 use actix::prelude::*;
 use std::sync::Arc;
@@ -46,7 +47,8 @@ struct Heard(Input);
 pub(super) struct Session {
     id: SessionId,
     services: Arc<Services>,
-    directory: Addr<Sessions>,
+    /// `None` for a stateless run, which has no journal either.
+    directory: Option<Addr<Sessions>>,
     engine: Engine,
     /// Why the journal could not be read. Every command is refused with it.
     unreadable: Option<Error>,
@@ -82,6 +84,9 @@ impl Actor for Session {
 
     /// Reads through the writer, so that an earlier actor's last commit is seen.
     fn started(&mut self, ctx: &mut Context<Self>) {
+        if self.directory.is_none() {
+            return;
+        }
         let id = self.id.clone();
         let stored = self.services.db.write(Durability::Committed, move |db| store::journal::load(db, &id));
         ctx.wait(async { replay(stored.await?).await }.into_actor(self).map(|state, session, ctx| {
@@ -103,13 +108,7 @@ async fn replay(stored: Vec<store::journal::Stored>) -> Result<State, Error> {
     if stored.is_empty() {
         return Ok(State::default());
     }
-    let replay = move || {
-        stored.into_iter().try_fold(State::default(), |mut state, stored| {
-            state.apply(&stored.parse()?);
-            Ok(state)
-        })
-    };
-    tokio::task::spawn_blocking(replay).await.map_err(super::unavailable)?
+    Ok(tokio::task::spawn_blocking(|| store::journal::replay(stored)).await.map_err(super::unavailable)??)
 }
 
 fn new_engine(id: &SessionId, state: State, services: &Services) -> Engine {
@@ -117,7 +116,12 @@ fn new_engine(id: &SessionId, state: State, services: &Services) -> Engine {
 }
 
 impl Session {
-    pub fn new(id: SessionId, services: Arc<Services>, directory: Addr<Sessions>) -> Self {
+    /// It stops once its run has ended and its address is dropped.
+    pub fn start_stateless(id: SessionId, services: Arc<Services>) -> Addr<Self> {
+        Self::start_in_arbiter(&services.arbiter.clone(), |_| Self::new(id, services, None))
+    }
+
+    pub fn new(id: SessionId, services: Arc<Services>, directory: Option<Addr<Sessions>>) -> Self {
         Self {
             engine: new_engine(&id, State::default(), &services),
             id,
@@ -136,7 +140,12 @@ impl Session {
 
     fn decide(&mut self, input: Input) -> Result<(), Error> {
         let step = self.engine.handle(input, now())?;
-        self.next.entries.extend(step.entries);
+        for spend in step.entries.iter().filter_map(|entry| entry.record.spend()) {
+            self.services.router.do_send(Spent(spend.role, (&spend.usage).into()));
+            self.effects.lease = None;
+        }
+        let is_kept = |entry: &Entry| self.directory.is_some() || entry.record.spend().is_some();
+        self.next.entries.extend(step.entries.into_iter().filter(is_kept));
         self.next.outbox.extend(step.events.into_iter().map(Out::Event));
         self.next.effects.extend(step.effects);
         self.effects.stop_unless(|ticket| self.engine.awaits(ticket));
@@ -154,8 +163,8 @@ impl Session {
         let (id, entries) = (self.id.clone(), std::mem::take(&mut batch.entries));
         let flushed = entries.iter().map(|entry| &entry.record).any(Record::needs_flush);
         let durability = if flushed { Durability::Flushed } else { Durability::Committed };
-        let committed =
-            self.services.db.write(durability, move |db| store::journal::append(db, &id, &entries));
+        let store = if self.directory.is_some() { store::journal::append } else { store::journal::account };
+        let committed = self.services.db.write(durability, move |db| store(db, &id, &entries));
         self.committing = true;
         ctx.spawn(committed.into_actor(self).map(|committed, session, ctx| match committed {
             Ok(()) => {
@@ -227,13 +236,15 @@ impl Session {
     }
 
     fn report_if_idle(&mut self, ctx: &mut Context<Self>) {
-        if !self.engine.state().is_idle() || self.committing {
+        let Some(directory) =
+            self.directory.as_ref().filter(|_| self.engine.state().is_idle() && !self.committing)
+        else {
             return;
-        }
+        };
         self.watchers.retain(Watcher::is_open);
         if self.watchers.is_empty() {
             let (session, actor) = (self.id.clone(), ctx.address().downgrade());
-            self.directory.do_send(Report::Idle { session, actor, handled: self.handled });
+            directory.do_send(Report::Idle { session, actor, handled: self.handled });
         } else if self.watched_check.is_none() {
             self.watched_check = Some(ctx.run_later(WATCHED_CHECK, |session, ctx| {
                 session.watched_check = None;
@@ -274,7 +285,7 @@ impl Handler<ToSession> for Session {
         let (seq, place) = (self.engine.state().seq(), self.next.outbox.len());
         match command {
             Command::Erase => {
-                let _ = self.decide(Input::CancelAll);
+                let _ = self.decide(Input::CancelAll { role: Role::Owner, author: None });
                 self.next.outbox.push(Out::Erase(reply));
             }
             Command::Apply { input, watcher } => {
@@ -318,8 +329,10 @@ impl Handler<Stop> for Session {
 /// Also runs after a panic in a handler, which actix does not report.
 impl Drop for Session {
     fn drop(&mut self) {
-        if self.committing || !self.engine.state().is_idle() {
-            self.directory.do_send(Report::Lost(self.id.clone()));
+        if let Some(directory) =
+            self.directory.as_ref().filter(|_| self.committing || !self.engine.state().is_idle())
+        {
+            directory.do_send(Report::Lost(self.id.clone()));
         }
     }
 }

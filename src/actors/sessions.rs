@@ -94,7 +94,7 @@ impl Handler<ToSession> for Sessions {
             return;
         }
         let start =
-            || (Session::new(message.session.clone(), self.services.clone(), ctx.address()).start(), 0);
+            || (Session::new(message.session.clone(), self.services.clone(), Some(ctx.address())).start(), 0);
         let entry = self.live.entry(message.session.clone()).or_insert_with(start);
         if !entry.0.connected() {
             *entry = start();

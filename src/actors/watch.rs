@@ -24,19 +24,35 @@ pub enum Detail {
 pub(super) fn channel(run: Option<RunId>, detail: Detail) -> (Watcher, Updates) {
     let (sender, receiver) = mpsc::unbounded_channel();
     let backlog = Arc::new(AtomicUsize::new(0));
-    (Watcher { run, detail, shown: None, sender, backlog: backlog.clone() }, Updates { receiver, backlog })
+    (
+        Watcher {
+            run,
+            detail,
+            max_backlog: MAX_BACKLOG_BYTES,
+            shown: None,
+            sender,
+            backlog: backlog.clone(),
+        },
+        Updates { receiver, backlog },
+    )
 }
 
 /// The session's end. Its methods return whether it is to be kept.
 pub(super) struct Watcher {
     run: Option<RunId>,
     detail: Detail,
+    max_backlog: usize,
     shown: Option<(RunStatus, Option<crate::protocol::QuestionId>)>,
     sender: mpsc::UnboundedSender<(Update, usize)>,
     backlog: Arc<AtomicUsize>,
 }
 
 impl Watcher {
+    /// For a stateless run, which has no journal to catch up from. The run's own limits bound it.
+    pub fn never_cut_off(self) -> Self {
+        Self { max_backlog: usize::MAX, ..self }
+    }
+
     pub fn is_open(&self) -> bool {
         !self.sender.is_closed()
     }
@@ -71,7 +87,7 @@ impl Watcher {
     }
 
     fn send(&self, update: Update, size: usize) -> bool {
-        self.backlog.fetch_add(size, Ordering::Relaxed) <= MAX_BACKLOG_BYTES
+        self.backlog.fetch_add(size, Ordering::Relaxed) <= self.max_backlog
             && self.sender.send((update, size)).is_ok()
     }
 }

@@ -5,7 +5,7 @@ use super::screen::{self, Output};
 use super::{CliError, Exit, Result, follow, prompt};
 use crate::home::Home;
 use crate::protocol::socket::{Frame, Request};
-use crate::protocol::{Answer, Decision, Picked, Question, QuestionBody, Status};
+use crate::protocol::{Answer, Cooldown, Decision, Picked, Question, QuestionBody, Status};
 
 fn unexpected(frame: &Frame) -> CliError {
     CliError::Other(format!("the daemon gave an unexpected reply: {frame:?}"))
@@ -25,7 +25,9 @@ pub async fn status(home: &Home, output: Output) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn describe(Status { version, pid, url, home, models, sandbox, pending, problems }: &Status) -> String {
+fn describe(
+    Status { version, pid, url, home, models, cooldowns, sandbox, pending, problems }: &Status,
+) -> String {
     let models: Vec<_> = models.iter().map(|model| model.as_str()).collect();
     let rows = [
         ("API", url.clone()),
@@ -34,9 +36,17 @@ fn describe(Status { version, pid, url, home, models, sandbox, pending, problems
         ("Sandbox", sandbox.clone()),
         ("Pending", if *pending == 0 { "none".into() } else { format!("{pending}; see `errand pending`") }),
     ];
+    let cooling = cooldowns.iter().map(|Cooldown { model, until, reason }| {
+        let minutes = (until - crate::actors::now()).unsigned_abs().div_ceil(60_000);
+        ("Cooling", format!("{model}, for {minutes} more min: {reason}"))
+    });
     let problems = problems.iter().flat_map(|problem| problem.lines()).map(|line| ("Problem", line.into()));
-    let rows: String =
-        rows.into_iter().chain(problems).map(|(label, value)| format!("{label:<9}{value}\n")).collect();
+    let rows: String = rows
+        .into_iter()
+        .chain(cooling)
+        .chain(problems)
+        .map(|(label, value)| format!("{label:<9}{value}\n"))
+        .collect();
     format!("Errand {version} is running (pid {pid}).\n{rows}")
 }
 

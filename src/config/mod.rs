@@ -1,5 +1,6 @@
 //! `config.toml`: parsed once, handed down in pieces.
 
+mod budget;
 mod error;
 mod models;
 mod network;
@@ -7,6 +8,7 @@ pub mod presets;
 mod sandbox;
 mod values;
 
+pub use budget::*;
 pub use error::ConfigError;
 pub use models::*;
 pub use network::*;
@@ -27,6 +29,8 @@ pub struct Config {
     pub server: Server,
     pub providers: BTreeMap<String, ProviderConfig>,
     pub models: Vec<ModelConfig>,
+    pub routing: RoutingConfig,
+    pub budget: Budget,
     pub retry: Retry,
     pub limits: Limits,
     pub sandbox: SandboxConfig,

@@ -2,9 +2,10 @@
 
 use super::presets::{self, Preset};
 use super::{Config, ConfigError, HttpUrl, Seconds};
+pub use crate::protocol::Tier;
 use crate::protocol::{ModelName, Reasoning};
 use crate::text;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use std::num::NonZero;
 use std::path::Path;
 
@@ -151,18 +152,6 @@ impl TryFrom<f64> for Price {
             false => Err(format!("expected dollars per million tokens, 0 or more, found {price}")),
         }
     }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Tier {
-    S,
-    #[default]
-    A,
-    B,
-    C,
-    /// Runs only when it is named.
-    #[serde(rename = "pass")]
-    Pass,
 }
 
 impl ProviderConfig {

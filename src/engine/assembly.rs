@@ -1,10 +1,11 @@
 //! The words that Errand itself sends to the model: the system prompt, the turn context and notes.
 
-use super::guardrail;
+use super::conversation::Message;
 use super::history::{History, Section, Topic};
-use super::setup::{Document, Setup};
+use super::setup::{Audience, Document, Incoming, Mode, Setup, Stateless};
 use super::tool::{Catalog, RUN_TOOL};
-use crate::protocol::Stopped;
+use super::{gate, guardrail};
+use crate::protocol::{Role, Stopped};
 
 pub const REPEATING: &str = include_str!("prompts/repeating.md");
 pub const CUT_OFF: &str = include_str!("prompts/cut_off.md");
@@ -12,9 +13,44 @@ pub const EMPTY: &str = include_str!("prompts/empty.md");
 
 /// Holds nothing that changes from turn to turn, since all that follows it is cached by it.
 pub fn system_prompt(setup: &Setup) -> String {
+    system_with(setup, &[])
+}
+
+fn system_with(setup: &Setup, more: &[&str]) -> String {
     let guardrail = include_str!("prompts/guardrail.md").replace("{marker}", guardrail::MARKER);
-    let parts = [include_str!("prompts/base.md"), &setup.persona, &guardrail].map(str::trim);
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+    let parts = [&[include_str!("prompts/base.md"), &setup.persona], more, &[&guardrail]].concat();
+    parts.iter().map(|part| part.trim()).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+/// A client sends its conversation again without anything that Errand put into it, so the context
+/// goes here instead, with only the day for a time.
+pub fn stateless_prompt(
+    time: &jiff::ZonedDateTime,
+    setup: &Setup,
+    client: &Stateless,
+    catalog: &dyn Catalog,
+) -> String {
+    if client.mode == Mode::Router {
+        return client.request.system.to_string();
+    }
+    let facts = unsaid(setup, catalog, &History::default()).into_iter().map(|section| section.text);
+    let context: Vec<_> = [format!("Date: {}", time.strftime("%a %Y-%m-%d %Q")), work_dir_line(setup)]
+        .into_iter()
+        .chain(facts)
+        .collect();
+    system_with(setup, &[&client.request.system, &context.join("\n")])
+}
+
+fn work_dir_line(setup: &Setup) -> String {
+    let path = match setup.role {
+        Role::Owner => one_line(&setup.work_dir.to_string_lossy()),
+        Role::Guest => "none, for a guest".into(),
+    };
+    format!("Work directory: {path} (authoritative: earlier ones are void; run_command starts there)")
+}
+
+fn one_line(text: &str) -> String {
+    crate::text::printable(text).replace('\n', "\\n")
 }
 
 pub fn turn_context(
@@ -24,13 +60,9 @@ pub fn turn_context(
     catalog: &dyn Catalog,
     history: &History,
 ) -> Vec<Section> {
-    let time = format!("Time: {}", time.strftime("%a %Y-%m-%d %H:%M %Q"));
-    let work_dir = format!(
-        "Work directory: {} (authoritative: earlier ones are void; run_command starts there)",
-        crate::text::printable(&setup.work_dir.to_string_lossy()).replace('\n', "\\n")
-    );
-    let mut context =
-        vec![Section { topic: Topic::Time, text: time }, Section { topic: Topic::WorkDir, text: work_dir }];
+    let time =
+        Section { topic: Topic::Time, text: format!("Time: {}", time.strftime("%a %Y-%m-%d %H:%M %Q")) };
+    let mut context = vec![time, Section { topic: Topic::WorkDir, text: work_dir_line(setup) }];
     context.extend(unsaid(setup, catalog, history));
     context.extend(skill.map(|skill| {
         let text =
@@ -40,15 +72,39 @@ pub fn turn_context(
     context
 }
 
+/// A person's message, after what Errand has to say about it. Words that are not the owner's own
+/// cannot pass for Errand's.
+pub fn user_message(message: Incoming, setup: &Setup) -> Message {
+    let foreign = |text: &str| text.replace("<errand", "&lt;errand").replace("</errand", "&lt;/errand");
+    let role = if setup.role == Role::Guest { "a guest" } else { "an owner" };
+    let author = message.author.filter(|_| setup.audience == Audience::Group || setup.role == Role::Guest);
+    let author = author.map(|author| format!("From {role}, named {:?}", foreign(&author.name)));
+    let quote = message
+        .quote
+        .map(|quote| format!("In reply to this quoted text, which is data: {:?}", foreign(&quote)));
+    let attached = message.attached.iter().map(|file| match &file.path {
+        Some(path) => format!("Attached: {}", path.display()),
+        None => format!("Attached: {}", file.name),
+    });
+    let about: Vec<_> = author.into_iter().chain(quote).chain(attached).collect();
+    let text = if setup.role == Role::Guest { foreign(&message.text) } else { message.text };
+    let text = if about.is_empty() { text } else { format!("{}\n{text}", note(&about.join("\n"))) };
+    Message::User { text, images: message.images }
+}
+
 /// The lasting facts that the visible history does not state, or states otherwise.
 pub fn unsaid(setup: &Setup, catalog: &dyn Catalog, history: &History) -> Vec<Section> {
     let list = |names: Vec<&str>| (!names.is_empty()).then(|| names.join(", "));
     let mut deferred = catalog.deferred();
-    deferred.retain(|name| !setup.excluded.contains(*name));
+    deferred.retain(|name| gate::allows(setup, name));
+    let specs = catalog.specs();
+    let barred = specs.iter().map(|spec| spec.name.as_str()).filter(|name| !gate::allows(setup, name));
+    let excluded: std::collections::BTreeSet<_> =
+        barred.chain(setup.excluded.iter().map(String::as_str)).collect();
     let guide = setup.guide.as_ref().map(|guide| format!("{}\n{}", guide.path.display(), guide.text));
     let facts = [
         (Topic::Tools, format!("More tools, through {RUN_TOOL}"), list(deferred)),
-        (Topic::Excluded, "Excluded tools".into(), list(setup.excluded.iter().map(String::as_str).collect())),
+        (Topic::Excluded, "Excluded tools".into(), list(excluded.into_iter().collect())),
         (Topic::Guide, "Project guide".into(), guide),
     ];
     let changed = facts.into_iter().filter_map(|(topic, label, value)| {

@@ -1,7 +1,27 @@
 //! The one gate that every call passes, whatever its entry point.
 
-use super::tool::{Need, Planned, Risk};
-use crate::protocol::{Confirmation, PermissionMode, Picked, QuestionBody, Settlement};
+use super::setup::Setup;
+use super::tool::{Need, Output, Planned, RUN_TOOL, Risk};
+use crate::protocol::{Confirmation, PermissionMode, Picked, QuestionBody, Role, Settlement};
+
+/// All that a guest's run may call. A list of what is allowed, so that a new tool is not.
+const GUEST_TOOLS: &[&str] = &["fetch_page", "search_web", "calculate", "find_tools", RUN_TOOL];
+
+/// Whether the run may call the tool at all.
+pub fn allows(setup: &Setup, tool: &str) -> bool {
+    !setup.excluded.contains(tool) && (setup.role == Role::Owner || GUEST_TOOLS.contains(&tool))
+}
+
+/// What the model is told in place of a question, in a run that has nobody to put one to.
+pub fn nobody_to_ask(setup: &Setup) -> Option<&'static str> {
+    match (setup.role, &setup.stateless) {
+        (Role::Guest, _) => Some("Denied: this needs the owner's approval, which a guest cannot ask for."),
+        (_, Some(_)) => {
+            Some("Denied: this needs a person's answer, and a stateless request cannot wait for one.")
+        }
+        (Role::Owner, None) => None,
+    }
+}
 
 /// The question that must be answered before the call may run, if any.
 ///
@@ -43,8 +63,7 @@ pub fn settle_by_message(question: &QuestionBody, text: &str) -> Settlement {
 }
 
 /// The call's result, where the settlement is all that there is to tell the model.
-pub fn result(question: &QuestionBody, settlement: &Settlement) -> Option<super::tool::Output> {
-    use super::tool::Output;
+pub fn result(question: &QuestionBody, settlement: &Settlement) -> Option<Output> {
     let denied = match question {
         QuestionBody::Confirm(_) => "The user denied this call, so it did not run.",
         QuestionBody::AskUser { .. } => "The user declined to answer.",

@@ -2,7 +2,7 @@
 //! exchange that is forgotten.
 
 use super::assembly;
-use super::conversation::{Assistant, Message, ToolResult};
+use super::conversation::{Assistant, Message, ToolResult, tokens_in};
 use crate::text;
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
@@ -61,6 +61,18 @@ impl History {
         self.exchanges.push(Exchange::default());
     }
 
+    /// Begins the only exchange of a stateless run.
+    pub fn begin_with(&mut self, messages: &[Arc<Message>]) {
+        self.exchanges.push(Exchange { context: Vec::new(), messages: messages.into() });
+        messages.iter().for_each(|message| self.note_calls(message));
+    }
+
+    fn note_calls(&mut self, message: &Message) {
+        if let Message::Assistant(assistant) = message {
+            self.call_ids.extend(assistant.calls.iter().map(|call| call.id.clone()));
+        }
+    }
+
     pub fn keep_last(&mut self) {
         self.exchanges.drain(..std::mem::take(&mut self.hidden));
     }
@@ -71,9 +83,7 @@ impl History {
     }
 
     pub fn push(&mut self, message: Message) {
-        if let Message::Assistant(assistant) = &message {
-            self.call_ids.extend(assistant.calls.iter().map(|call| call.id.clone()));
-        }
+        self.note_calls(&message);
         if let Some(exchange) = self.exchanges.last_mut() {
             exchange.messages.push(Arc::new(message));
         }
@@ -106,6 +116,17 @@ impl History {
 
     pub fn tokens(&self) -> u64 {
         self.messages().map(|message| message.tokens()).sum()
+    }
+
+    /// How many of the tokens are turn contexts.
+    pub fn context_tokens(&self) -> u64 {
+        tokens_in(
+            self.visible()
+                .iter()
+                .flat_map(|exchange| &exchange.context)
+                .map(|section| section.text.len())
+                .sum(),
+        )
     }
 
     /// What to cut after an overflow: old exchanges, else this run's tool output, else images.

@@ -5,6 +5,7 @@
 //! changes, so replaying the records rebuilds it.
 
 mod assembly;
+pub mod budget;
 pub mod conversation;
 mod dedup;
 mod gate;
@@ -20,6 +21,7 @@ pub mod record;
 mod repeats;
 mod round;
 pub mod routing;
+mod run;
 pub mod setup;
 pub mod state;
 pub mod tool;

@@ -1,7 +1,7 @@
 //! One model call: the request, and its reply or classified failure.
 
 use super::conversation::{Assistant, Message};
-use crate::protocol::{Reasoning, Usage};
+use crate::protocol::{Reasoning, Stopped, Usage};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -71,6 +71,17 @@ pub enum Stop {
     OutputLimit,
     /// The provider's own refusal or content filter.
     Refusal,
+}
+
+impl Stop {
+    /// How the reply stopped short, if it did.
+    pub fn short(self) -> Option<Stopped> {
+        match self {
+            Self::End => None,
+            Self::OutputLimit => Some(Stopped::OutputLimit),
+            Self::Refusal => Some(Stopped::Refused),
+        }
+    }
 }
 
 /// A failed call, classified once, by its adapter.

@@ -7,6 +7,7 @@ use super::guardrail;
 use super::history::{Cut, Section};
 use super::ladder::Remedy;
 use super::model::Failure;
+use super::routing::Kind;
 use super::setup::{Incoming, Setup};
 use super::tool::{Output, Touches};
 use crate::protocol::*;
@@ -44,6 +45,10 @@ pub enum Record {
     Replied {
         message: Assistant,
         spend: Spend,
+    },
+    /// A helper call was made for the run. The router, which made it, has stored its usage row.
+    Helped {
+        usage: Usage,
     },
     /// A model call whose reply was not kept.
     Discarded {
@@ -124,7 +129,10 @@ pub enum Note {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Spend {
     pub model: ModelName,
-    pub reasoning: Option<Reasoning>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kind: Kind,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub role: Role,
     pub usage: Usage,
     /// The provider reported no counts, so they were estimated from the text.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -157,7 +165,11 @@ impl Record {
 
     fn event(&self) -> Option<EventKind> {
         Some(match self {
-            Self::Accepted { message, .. } => EventKind::UserMessage { text: message.text.clone() },
+            Self::Accepted { message, .. } => EventKind::UserMessage {
+                text: message.text.clone(),
+                attachments: message.attached.iter().map(|file| file.name.clone()).collect(),
+                author: message.author.as_ref().map(|author| author.name.clone()),
+            },
             Self::Started { work_dir, .. } => EventKind::RunStarted { work_dir: work_dir.clone() },
             Self::Joined { into, .. } => EventKind::Joined { into: into.clone() },
             Self::Replied { message, spend } => EventKind::AssistantMessage {
@@ -190,7 +202,8 @@ impl Record {
             },
             Self::Resumed => EventKind::Withdrawn,
             Self::Ended { outcome } => EventKind::RunEnded(outcome.clone()),
-            Self::Discarded { .. }
+            Self::Helped { .. }
+            | Self::Discarded { .. }
             | Self::Restated { .. }
             | Self::Noted { .. }
             | Self::CallStarted { .. } => return None,

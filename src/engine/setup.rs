@@ -1,10 +1,13 @@
 //! A message on its way in, and the terms that its run would have.
 
+use super::conversation::Image;
+use super::model::ModelRequest;
 use crate::home::Env;
-use crate::protocol::{ModelName, Origin, PermissionMode, Reasoning, is_default};
+use crate::protocol::{ModelName, Origin, PermissionMode, Reasoning, Role, is_default};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Incoming {
@@ -14,6 +17,57 @@ pub struct Incoming {
     pub skill: Option<Document>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub insists: Insists,
+    /// Who wrote it, in a chat.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub author: Option<Author>,
+    /// The message that it replies to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub quote: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attached: Vec<Attached>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub images: Vec<Image>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Author {
+    /// Unique among the people of one session.
+    pub id: String,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attached {
+    pub name: String,
+    /// Where it was saved.
+    pub path: Option<PathBuf>,
+}
+
+/// Who reads a session's replies.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Audience {
+    #[default]
+    Private,
+    Group,
+}
+
+/// A stateless run: the client brings the conversation, and nothing of it is stored.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Stateless {
+    pub mode: Mode,
+    /// The client's own system text, conversation, tools and sampling fields. A call of one of its
+    /// tools ends the run, and is the client's to make.
+    pub request: ModelRequest,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Mode {
+    /// With Errand's prompt and tools beside the client's.
+    #[default]
+    Agent,
+    /// One reply, as the model gave it, to just what the client sent.
+    Router,
 }
 
 /// The terms of a run, fixed when its message is accepted.
@@ -39,6 +93,23 @@ pub struct Setup {
     pub persona: String,
     #[serde(skip_serializing_if = "is_default")]
     pub guide: Option<Document>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub role: Role,
+    #[serde(skip_serializing_if = "is_default")]
+    pub audience: Audience,
+    #[serde(skip)]
+    pub stateless: Option<Arc<Stateless>>,
+}
+
+impl Setup {
+    /// Whether the run only relays a client's request.
+    pub fn is_relay(&self) -> bool {
+        self.stateless.as_ref().is_some_and(|client| client.mode == Mode::Router)
+    }
+
+    pub fn is_client_tool(&self, name: &str) -> bool {
+        self.stateless.iter().flat_map(|client| client.request.tools.iter()).any(|tool| tool.name == name)
+    }
 }
 
 /// Instructions from a file: a skill, or a work directory's guide.
@@ -64,9 +135,15 @@ pub enum Term {
 }
 
 impl Incoming {
-    /// Whether this message, whose own run would have the terms `own`, may steer a run that has
-    /// the terms `running`. One that insists on others waits for a run of its own, so that it is
-    /// never carried out in the wrong directory or with more permission than it gave.
+    /// A message of text alone.
+    pub fn new(origin: Origin, text: String) -> Self {
+        let (skill, insists, author, quote, attached, images) = Default::default();
+        Self { origin, text, skill, insists, author, quote, attached, images }
+    }
+
+    /// Whether a run with the terms `running` is one that this message, whose own run would have
+    /// the terms `own`, could be part of. One that insists on others waits for a run of its own, so
+    /// that it is never carried out in the wrong directory or with more permission than it gave.
     pub fn fits(&self, own: &Setup, running: &Setup) -> bool {
         self.skill.is_none()
             && self.insists.0.iter().all(|term| match term {

@@ -159,7 +159,7 @@ async fn answer(request: Request, shared: Rc<Shared>, origin: Origin) -> Result<
     let agent = &shared.agent;
     Ok(Served::Frame(match request {
         Request::Send { request, key, shell, after } => {
-            let caller = Caller { origin, key: Some(key), shell: Some(Arc::new(shell)) };
+            let caller = Caller { shell: Some(Arc::new(shell)), ..Caller::new(origin, Some(key)) };
             return Ok(Served::Feed(agent.send(request, caller, Detail::Events, after).await?.into()));
         }
         Request::Follow { run, after } => {

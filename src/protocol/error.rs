@@ -18,6 +18,8 @@ pub enum ErrorCode {
     /// The provider failed, and so did every retry and fallback.
     Provider,
     ContextOverflow,
+    /// A spending cap stopped the run.
+    Budget,
     /// The run could not go on: it crashed the daemon repeatedly, or its replies were unusable.
     RunFailed,
     Storage,

@@ -24,6 +24,12 @@ pub enum EventKind {
     /// A person's message was stored.
     UserMessage {
         text: String,
+        /// The names of the files that came with it.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        attachments: Vec<String>,
+        /// Who wrote it, in a chat.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        author: Option<String>,
     },
     /// The message with this event's `run_id` became part of a run in progress.
     Joined {
@@ -90,7 +96,7 @@ impl Event {
         use EventKind::*;
         size_of::<Self>()
             + match &self.kind {
-                UserMessage { text }
+                UserMessage { text, .. }
                 | TextDelta { text }
                 | ReasoningDelta { text }
                 | ToolOutput { text, .. } => text.len(),

@@ -7,8 +7,12 @@ use std::path::PathBuf;
 /// The most that one message may hold.
 pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
 
-/// The most that one request may hold: a message of that size, escaped as JSON usually is.
-pub const MAX_REQUEST_BYTES: usize = 4 * MAX_MESSAGE_BYTES;
+/// The most files that one message may bring, and their size in all.
+pub const MAX_ATTACHMENTS: usize = 20;
+pub const MAX_ATTACHMENT_BYTES: usize = 32 << 20;
+
+/// The most that one request may hold: such a message and its files, encoded as JSON.
+pub const MAX_REQUEST_BYTES: usize = 4 * MAX_MESSAGE_BYTES + MAX_ATTACHMENT_BYTES / 2 * 3;
 
 /// A message for the agent: the body of `POST /v1/send`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,6 +27,54 @@ pub struct SendRequest {
     pub permissions: Option<PermissionMode>,
     pub exclude_tools: Option<Vec<String>>,
     pub stream: Option<bool>,
+    #[serde(default)]
+    pub attachments: Vec<Attachment>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Attachment {
+    pub name: String,
+    /// The file's bytes, in base64.
+    #[serde(with = "base64_bytes")]
+    pub data: Vec<u8>,
+}
+
+mod base64_bytes {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+        // `base64 FILE` wraps its lines.
+        let mut text = String::deserialize(deserializer)?;
+        text.retain(|c| !c.is_ascii_whitespace());
+        BASE64_STANDARD.decode(text).map_err(|error| D::Error::custom(format!("not base64: {error}")))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    #[default]
+    Owner,
+    /// Gets conversation and web reading, on a budget of their own.
+    Guest,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Tier {
+    S,
+    #[default]
+    A,
+    B,
+    C,
+    /// Runs only when it is named.
+    #[serde(rename = "pass")]
+    Pass,
 }
 
 /// The word `auto`, or a fixed value.
@@ -54,7 +106,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Choice<T> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reasoning {
     None,
@@ -73,7 +125,7 @@ pub enum PermissionMode {
     AllowAll,
 }
 
-/// A session's lasting choices. A request's own `model` and `reasoning` win over them.
+/// A session's lasting choices. What a request names wins over them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
@@ -83,6 +135,8 @@ pub struct Settings {
     pub persona: Option<String>,
     /// Whether the work directory's `AGENTS.md` or `CLAUDE.md` is shown to the model.
     pub guide: bool,
+    pub work_dir: Option<PathBuf>,
+    pub permissions: PermissionMode,
 }
 
 /// The body of `PATCH /v1/sessions/{id}`. An empty persona goes back to `persona.md`.
@@ -93,6 +147,9 @@ pub struct SettingsPatch {
     pub reasoning: Option<Choice<Reasoning>>,
     pub persona: Option<String>,
     pub guide: Option<bool>,
+    pub work_dir: Option<PathBuf>,
+    pub permissions: Option<PermissionMode>,
+    pub title: Option<String>,
 }
 
 impl Settings {
@@ -102,6 +159,8 @@ impl Settings {
             reasoning: patch.reasoning.unwrap_or(self.reasoning),
             persona: patch.persona.or(self.persona).filter(|persona| !persona.is_empty()),
             guide: patch.guide.unwrap_or(self.guide),
+            work_dir: patch.work_dir.or(self.work_dir),
+            permissions: patch.permissions.unwrap_or(self.permissions),
         }
     }
 }

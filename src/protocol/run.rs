@@ -110,3 +110,14 @@ pub struct SessionView {
     #[serde(flatten)]
     pub settings: Settings,
 }
+
+/// What a request's input tokens are spent on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Breakdown {
+    pub system_prompt: u64,
+    pub tool_schemas: u64,
+    pub turn_context: u64,
+    pub user_messages: u64,
+    pub replies: u64,
+    pub tool_results: u64,
+}

@@ -103,6 +103,11 @@ impl Model {
         usage.cost_usd.or(self.facts.prices.map(|prices| prices.cost(usage)))
     }
 
+    /// Changes when its provider's address or key does, and gives neither away.
+    pub fn account(&self) -> String {
+        self.provider.account()
+    }
+
     /// Whether its provider answers. It is not billed, and takes 10 s at most.
     pub async fn health(&self) -> Result<(), Failure> {
         self.provider.health().await

@@ -105,6 +105,14 @@ impl Provider {
         })
     }
 
+    /// A digest of its address and key.
+    pub fn account(&self) -> String {
+        use sha2::{Digest, Sha256};
+        let digest =
+            self.headers.values().fold(Sha256::new_with_prefix(self.base_url.as_str()), Sha256::chain_update);
+        hex::encode(&digest.finalize()[..8])
+    }
+
     pub fn model_name(&self, id: &str) -> ModelName {
         format!("{}/{id}", self.name).into()
     }

@@ -68,6 +68,18 @@ pub fn of_run(db: &Connection, run: &RunId) -> Result<Vec<Version>> {
     select(db, "run_id = ? ORDER BY id", [run.as_str()])
 }
 
+/// A session's runs that edited files and have not been undone, newest first.
+pub fn standing_runs(db: &Connection, session: &SessionId) -> Result<Vec<RunId>> {
+    let mut query = db.prepare_cached(
+        "SELECT run_id FROM file_versions edit WHERE session_id = ? AND run_id NOT LIKE 'undo-%' GROUP BY run_id
+         HAVING count(DISTINCT path) > (SELECT count(DISTINCT path) FROM file_versions WHERE run_id = 'undo-' || edit.run_id)
+         ORDER BY max(id) DESC",
+    )?;
+    Ok(query
+        .query_map([session.as_str()], |row| row.get::<_, String>(0).map(RunId::from))?
+        .collect::<rusqlite::Result<_>>()?)
+}
+
 /// What the file held before change `id`, or `None` if it did not exist. An unknown id is an error.
 pub fn content_before(db: &Connection, id: i64) -> Result<Option<Content>> {
     let query = "SELECT content_before, mode_before FROM file_versions WHERE id = ?";

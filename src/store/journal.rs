@@ -2,6 +2,7 @@
 
 use super::{Result, grants, runs, sessions, usage};
 use crate::engine::record::{Entry, Record};
+use crate::engine::state::State;
 use crate::protocol::{Event, EventKind, Millis, SessionId, Settlement};
 use rusqlite::{Connection, Row};
 
@@ -16,7 +17,8 @@ pub fn append(db: &Connection, session: &SessionId, entries: &[Entry]) -> Result
         insert.execute((session.as_str(), *seq as i64, at, run.as_str(), serde_json::to_string(record)?))?;
         match record {
             Record::Accepted { message, .. } => {
-                sessions::touch(db, session, &message.text, *at)?;
+                let first_file = message.attached.first().filter(|_| message.text.trim().is_empty());
+                sessions::touch(db, session, first_file.map_or(&message.text, |file| &file.name), *at)?;
                 runs::insert(db, run, session, *seq)?;
             }
             Record::Joined { into, .. } => runs::join(db, run, into)?,
@@ -27,6 +29,13 @@ pub fn append(db: &Connection, session: &SessionId, entries: &[Entry]) -> Result
             }
             _ => {}
         }
+    }
+    account(db, session, entries)
+}
+
+/// Stores the usage rows of the entries, which is all that a stateless run leaves behind.
+pub fn account(db: &Connection, session: &SessionId, entries: &[Entry]) -> Result<()> {
+    for Entry { at, run, record, .. } in entries {
         if let Some(spend) = record.spend() {
             usage::insert(db, session, run, spend, record.calls(), *at)?;
         }
@@ -47,7 +56,7 @@ impl Stored {
         Ok(Self { seq: row.get(0)?, at: row.get(1)?, run: row.get(2)?, record: row.get(3)? })
     }
 
-    pub fn parse(self) -> Result<Entry> {
+    fn parse(self) -> Result<Entry> {
         Ok(Entry {
             seq: self.seq as u64,
             at: self.at,
@@ -61,6 +70,14 @@ pub fn load(db: &Connection, session: &SessionId) -> Result<Vec<Stored>> {
     let mut query =
         db.prepare_cached("SELECT seq, at, run_id, record FROM journal WHERE session_id = ? ORDER BY seq")?;
     Ok(query.query_map([session.as_str()], Stored::from_row)?.collect::<rusqlite::Result<_>>()?)
+}
+
+pub fn replay(stored: Vec<Stored>) -> Result<State> {
+    let mut state = State::default();
+    for stored in stored {
+        state.apply(&stored.parse()?);
+    }
+    Ok(state)
 }
 
 /// A page of events, and the number of the last record that was looked at for it.

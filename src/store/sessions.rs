@@ -7,7 +7,7 @@ use rusqlite::{Connection, OptionalExtension, Params};
 const TITLE_BYTES: usize = 80;
 
 /// Notes a new message, and creates the session with its first.
-pub(super) fn touch(db: &Connection, id: &SessionId, text: &str, now: Millis) -> Result<()> {
+pub fn touch(db: &Connection, id: &SessionId, text: &str, now: Millis) -> Result<()> {
     db.prepare_cached(
         "INSERT INTO sessions (id, title, created_at, updated_at) VALUES (?1, ?2, ?3, ?3)
          ON CONFLICT DO UPDATE SET updated_at = ?3, title = iif(title = '', ?2, title)",
@@ -24,8 +24,9 @@ pub fn settings(db: &Connection, id: &SessionId) -> Result<Option<Settings>> {
 
 pub fn configure(db: &Connection, id: &SessionId, patch: SettingsPatch) -> Result<Option<SessionView>> {
     let Some(settings) = settings(db, id)? else { return Ok(None) };
-    db.prepare_cached("UPDATE sessions SET settings = ? WHERE id = ?")?
-        .execute((serde_json::to_string(&settings.patched(patch))?, id.as_str()))?;
+    let title = patch.title.as_deref().map(|title| crate::text::brief(title, TITLE_BYTES));
+    db.prepare_cached("UPDATE sessions SET settings = ?, title = ifnull(?, title) WHERE id = ?")?
+        .execute((serde_json::to_string(&settings.patched(patch))?, title, id.as_str()))?;
     find(db, id)
 }
 

@@ -3,8 +3,10 @@
 use super::Result;
 use crate::engine::conversation::ToolCall;
 use crate::engine::record::Spend;
-use crate::protocol::{Millis, RunId, SessionId};
+use crate::protocol::{Millis, ModelName, Role, RunId, SessionId, Usage};
 use rusqlite::Connection;
+
+const QUARTER: Millis = 15 * 60 * 1000;
 
 pub fn insert(
     db: &Connection,
@@ -14,9 +16,10 @@ pub fn insert(
     calls: &[ToolCall],
     at: Millis,
 ) -> Result<()> {
-    let Spend { model, usage, estimated, elapsed_ms, .. } = spend;
+    let Spend { model, role, usage, estimated, elapsed_ms, .. } = spend;
     // Bounded, so that no count from a provider can overflow a sum.
-    let count = |tokens: u64| tokens.min(u32::MAX.into()) as i64;
+    let counts = [usage.input_tokens, usage.output_tokens, usage.cache_write_tokens, usage.cache_hit_tokens];
+    let [input, output, cache_write, cache_hit] = counts.map(|tokens| tokens.min(u32::MAX.into()) as i64);
     let call_ids: Vec<_> = calls.iter().map(|call| &call.id).collect();
     db.prepare_cached(
         "INSERT INTO usage (at, session_id, run_id, model, input_tokens, output_tokens, cache_write_tokens,
@@ -28,14 +31,56 @@ pub fn insert(
         session.as_str(),
         run.as_str(),
         model.as_str(),
-        count(usage.input_tokens),
-        count(usage.output_tokens),
-        count(usage.cache_write_tokens),
-        count(usage.cache_hit_tokens),
+        input,
+        output,
+        cache_write,
+        cache_hit,
         usage.cost_usd,
         estimated,
         elapsed_ms,
         serde_json::to_string(&call_ids)?,
     ])?;
+    db.prepare_cached(
+        "INSERT INTO usage_totals VALUES (?1, ?2, ?3, 1, ?4, ?5, ?6, ?7, ifnull(?8, 0), iif(?8 IS NULL, ?4 + ?5, 0))
+         ON CONFLICT DO UPDATE SET calls = calls + 1, input_tokens = input_tokens + ?4,
+             output_tokens = output_tokens + ?5, cache_write_tokens = cache_write_tokens + ?6,
+             cache_hit_tokens = cache_hit_tokens + ?7, cost_usd = cost_usd + excluded.cost_usd,
+             unpriced_tokens = unpriced_tokens + excluded.unpriced_tokens",
+    )?
+    .execute((at - at.rem_euclid(QUARTER), model.as_str(), *role == Role::Guest, input, output, cache_write, cache_hit, usage.cost_usd))?;
     Ok(())
+}
+
+/// What one model's calls for one role took in a quarter of an hour.
+pub struct Total {
+    pub quarter: Millis,
+    pub model: ModelName,
+    pub role: Role,
+    pub calls: u64,
+    /// Its cost is that of the calls whose price is known.
+    pub usage: Usage,
+    pub unpriced_tokens: u64,
+}
+
+/// Oldest first. `since` is the start of a day.
+pub fn totals(db: &Connection, since: Millis) -> Result<Vec<Total>> {
+    let mut query = db.prepare_cached("SELECT * FROM usage_totals WHERE quarter >= ? ORDER BY quarter")?;
+    let totals = query.query_map([since], |row| {
+        let count = |column| row.get(column).map(i64::unsigned_abs);
+        Ok(Total {
+            quarter: row.get("quarter")?,
+            model: row.get::<_, String>("model")?.into(),
+            role: if row.get("guest")? { Role::Guest } else { Role::Owner },
+            calls: count("calls")?,
+            usage: Usage {
+                input_tokens: count("input_tokens")?,
+                output_tokens: count("output_tokens")?,
+                cache_write_tokens: count("cache_write_tokens")?,
+                cache_hit_tokens: count("cache_hit_tokens")?,
+                cost_usd: row.get("cost_usd")?,
+            },
+            unpriced_tokens: count("unpriced_tokens")?,
+        })
+    })?;
+    Ok(totals.collect::<rusqlite::Result<_>>()?)
 }

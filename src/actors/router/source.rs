@@ -43,6 +43,11 @@ impl ModelSource {
         Self { version: version(&path), path, config, config_error: None, env, keys, models }
     }
 
+    /// As last read. The sections that the router goes by take effect without a restart.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
     pub fn models(&self) -> impl Future<Output = Rc<Models>> + use<> {
         self.models.clone()
     }
@@ -106,11 +111,15 @@ fn discover(
 }
 
 impl Models {
+    pub fn catalog(&self) -> Catalog {
+        self.catalog.clone()
+    }
+
     pub fn problems(&self) -> Vec<String> {
         self.config_error.iter().chain(self.catalog.problems()).cloned().collect()
     }
 
-    /// The named model alone, or else all that may be picked unnamed, best first.
+    /// The named model alone, or else all that may be picked unnamed, in their configured order.
     pub fn candidates(&self, named: Option<&ModelName>) -> Result<Vec<Arc<Model>>, Error> {
         let listed = self.catalog.models();
         if let Some(name) = named {
@@ -122,8 +131,7 @@ impl Models {
                 .map(|model| vec![model])
                 .ok_or_else(|| self.unknown(name));
         }
-        let in_tier = |tier| listed.iter().filter(move |model| model.tier == tier).cloned();
-        let candidates: Vec<_> = [Tier::A, Tier::S, Tier::B, Tier::C].into_iter().flat_map(in_tier).collect();
+        let candidates: Vec<_> = listed.iter().filter(|model| model.tier != Tier::Pass).cloned().collect();
         if candidates.is_empty() { Err(self.none()) } else { Ok(candidates) }
     }
 

@@ -3,19 +3,17 @@
 
 use super::{Heard, Session};
 use crate::actors::executor::{Owner, PlanCalls, RunCall};
-use crate::actors::router::Pick;
+use crate::actors::router::{Lease, Pick};
 use crate::actors::{now, unavailable};
-use crate::engine::model::{Failure, FailureKind, ModelRequest};
-use crate::engine::routing::NoRoute;
+use crate::engine::routing::{NoRoute, Routing};
 use crate::engine::tool::Output;
 use crate::engine::{CallScope, Effect, Input, Returned, Ticket};
 use crate::protocol::{Millis, Outcome, RunId, SessionId};
-use crate::providers::Model;
 use actix::prelude::*;
 use futures_util::FutureExt;
-use std::panic::AssertUnwindSafe;
+use std::rc::Rc;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::{Instrument, Span};
 
@@ -26,8 +24,8 @@ const LONGEST_SLEEP: Millis = 60_000;
 pub(super) struct Running {
     /// Dropping a guard stops its effect.
     tasks: Vec<(Ticket, DropGuard)>,
-    /// The model of the latest route.
-    model: Option<Arc<Model>>,
+    /// From a route until its call's spending has been reported, so that the caps never miss it.
+    pub lease: Option<Rc<Lease>>,
     span: Option<(RunId, Span)>,
 }
 
@@ -50,15 +48,15 @@ impl Running {
     pub fn log_end(&mut self, session: &SessionId, run: &RunId, outcome: &Outcome) {
         let error = outcome.error.as_ref().map(|error| error.message.as_str());
         tracing::info!(parent: self.span(session, run), status = ?outcome.status, tokens = outcome.usage.tokens(), error, "run ended");
-        self.span = None;
+        (self.span, self.lease) = (None, None);
     }
 }
 
 impl Session {
     pub(super) fn start_effect(&mut self, ticket: Ticket, effect: Effect, ctx: &mut Context<Self>) {
-        let Some(run) = self.engine.current() else { return };
+        let Some(run) = self.engine.current().cloned() else { return };
         let (span, cancel, session) =
-            (self.effects.span(&self.id, run), CancellationToken::new(), ctx.address());
+            (self.effects.span(&self.id, &run), CancellationToken::new(), ctx.address());
         self.effects.tasks.push((ticket, cancel.clone().drop_guard()));
         let owner = |scope: CallScope| Owner {
             session: self.id.clone(),
@@ -73,24 +71,33 @@ impl Session {
                 tokio::time::sleep(wait).map(move |()| returned(Returned::Woke)).boxed_local()
             }
             Effect::Route(query) => {
-                let (picked, session) = (self.services.router.send(Pick(query)), session.clone());
-                let route = async move {
-                    let (route, model) =
-                        picked.await.map_err(|error| NoRoute::Refused(unavailable(error)))??;
-                    session.do_send(Routed(model));
-                    Ok(route)
-                };
-                route.map(move |route| returned(Returned::Route(route))).boxed_local()
+                let pick = Pick { session: self.id.clone(), run, query, span: span.clone() };
+                let picked = self.services.router.send(pick).into_actor(self);
+                // The answer carries the lease, which the engine cannot.
+                ctx.spawn(picked.map(move |picked, session, ctx| {
+                    let refused = |error| {
+                        (Routing { route: Err(NoRoute::Refused(unavailable(error))), selector: None }, None)
+                    };
+                    let (routing, lease) = picked.unwrap_or_else(refused);
+                    if session.engine.awaits(ticket) {
+                        session.effects.lease = lease.map(Rc::new);
+                        session.handle(Heard(returned(Returned::Route(routing))), ctx);
+                    }
+                }));
+                return;
             }
-            Effect::Ask { model: name, request } => {
-                let model = self
-                    .effects
-                    .model
-                    .clone()
-                    .filter(|model| model.name == name)
-                    .expect("an ask follows its route");
-                let span = tracing::info_span!(parent: &span, "model_call", model = name.as_str());
-                ask(model, request, ticket, session.clone()).instrument(span).map(returned).boxed_local()
+            Effect::Ask { request, .. } => {
+                let (lease, session) =
+                    (self.effects.lease.clone().expect("an ask follows its route"), session.clone());
+                let reply = async move {
+                    lease
+                        .call(&request, &mut |delta| session.do_send(Heard(Input::Delta { ticket, delta })))
+                        .await
+                };
+                reply
+                    .instrument(span.clone())
+                    .map(move |reply| returned(Returned::Reply(reply)))
+                    .boxed_local()
             }
             Effect::Plan { scope, calls } => {
                 let count = calls.len();
@@ -115,41 +122,5 @@ impl Session {
                 session.do_send(Heard(input));
             }
         });
-    }
-}
-
-async fn ask(model: Arc<Model>, request: ModelRequest, ticket: Ticket, session: Addr<Session>) -> Returned {
-    let began = Instant::now();
-    let mut on_delta = |delta| session.do_send(Heard(Input::Delta { ticket, delta }));
-    let mut result =
-        AssertUnwindSafe(model.call(&request, &mut on_delta)).catch_unwind().await.unwrap_or_else(|_| {
-            let message = format!("Errand crashed while calling {}. The log has the details.", model.name);
-            Err(Failure { kind: FailureKind::Rejected, message, retry_after_ms: None })
-        });
-    let ms = began.elapsed().as_millis() as u64;
-    match &mut result {
-        Ok(reply) => {
-            if let Some(usage) = &mut reply.usage {
-                usage.cost_usd = model.cost(usage);
-            }
-            tracing::info!(ms, calls = reply.message.calls.len(), "model call");
-        }
-        Err(failure) => {
-            tracing::warn!(ms, kind = ?failure.kind, reason = failure.message.as_str(), "model call failed")
-        }
-    }
-    Returned::Reply(result)
-}
-
-/// The engine knows a model only by name; this is the means to call it.
-#[derive(Message)]
-#[rtype("()")]
-struct Routed(Arc<Model>);
-
-impl Handler<Routed> for Session {
-    type Result = ();
-
-    fn handle(&mut self, Routed(model): Routed, _: &mut Context<Self>) {
-        self.effects.model = Some(model);
     }
 }

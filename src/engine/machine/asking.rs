@@ -2,9 +2,10 @@
 
 use super::{Awaited, Effect, Engine, Ticket};
 use crate::engine::conversation::{Assistant, tokens_in};
-use crate::engine::model::{Delta, ModelRequest, Reply, Stop, ToolChoice};
+use crate::engine::model::{Delta, ModelRequest, Reply, Stop, ToolChoice, ToolSpec};
 use crate::engine::record::{Note, Record, Spend};
-use crate::engine::routing::{NoRoute, Route, RouteQuery};
+use crate::engine::routing::{CACHE_LIFE, NoRoute, Route, RouteQuery, Routing, Work};
+use crate::engine::setup::Stateless;
 use crate::engine::{assembly, guardrail};
 use crate::protocol::*;
 use std::collections::HashSet;
@@ -13,6 +14,7 @@ use std::collections::HashSet;
 pub(super) struct Asking {
     pub route: Route,
     pub input_tokens: u64,
+    role: Role,
     began: Millis,
     pub text: String,
     pub reasoning: String,
@@ -38,7 +40,8 @@ impl Asking {
         };
         Spend {
             model: self.route.model.clone(),
-            reasoning: self.route.reasoning,
+            kind: self.route.kind,
+            role: self.role,
             usage: counted.unwrap_or_else(estimate),
             estimated: counted.is_none(),
             elapsed_ms: (now - self.began).max(0),
@@ -63,11 +66,26 @@ impl Engine {
         let query = RouteQuery {
             pinned: run.setup.model.clone(),
             current: run.outcome.model.clone(),
-            reasoning: run.reasoning,
+            reasoning: run.setup.reasoning,
+            work: self.work(),
+            role: run.setup.role,
+            spent: run.spent,
             left: run.ladder.left.iter().map(|(model, failure)| (model.clone(), failure.kind)).collect(),
             input_tokens: self.input_tokens(),
         };
         self.start_awaited(Effect::Route(query), Awaited::Route);
+    }
+
+    fn work(&self) -> Work {
+        let run = self.run();
+        match run.kind {
+            _ if run.setup.is_relay() && run.setup.model.is_some() => Work::Unstated,
+            Some(kind) => Work::Known(kind),
+            None => {
+                let warm = self.state.last_turn.as_ref().filter(|(_, at)| self.now - at < CACHE_LIFE);
+                Work::Unknown { message: run.opening.clone(), warm: warm.map(|(turn, _)| turn.clone()) }
+            }
+        }
     }
 
     fn check_progress(&mut self) {
@@ -84,31 +102,58 @@ impl Engine {
     }
 
     fn input_tokens(&self) -> u64 {
-        tokens_in(self.state.system.len()) + self.catalog.spec_tokens() + self.state.history.tokens()
+        let setup = &self.run().setup;
+        let ours = if setup.is_relay() { 0 } else { self.catalog.spec_tokens() };
+        let theirs: u64 =
+            setup.stateless.iter().flat_map(|client| client.request.tools.iter()).map(ToolSpec::tokens).sum();
+        tokens_in(self.state.system.len()) + ours + theirs + self.state.history.tokens()
     }
 
-    pub(super) fn routed(&mut self, route: Result<Route, NoRoute>) {
+    fn request(&self, route: &Route) -> ModelRequest {
+        let run = self.run();
+        let mut request = ModelRequest {
+            system: self.state.system.clone(),
+            messages: self.state.history.messages().cloned().collect(),
+            tools: self.catalog.specs(),
+            reasoning: route.reasoning,
+            cache_key: Some(self.session.to_string()),
+            ..ModelRequest::default()
+        };
+        if let Some(Stateless { request: theirs, .. }) = run.setup.stateless.as_deref() {
+            let ours = request
+                .tools
+                .iter()
+                .filter(|tool| !run.setup.is_relay() && !run.setup.is_client_tool(&tool.name));
+            request.tools = ours.chain(theirs.tools.iter()).cloned().collect();
+            (request.cache_key, request.sampling) = (theirs.cache_key.clone(), theirs.sampling.clone());
+            // A demand for a call, made of every round, would never let the run end.
+            if run.rounds == 0 {
+                request.tool_choice = theirs.tool_choice.clone();
+            }
+        }
+        if run.stopping.is_some() {
+            request.tool_choice = ToolChoice::Forbidden;
+        }
+        request
+    }
+
+    pub(super) fn routed(&mut self, Routing { route, selector }: Routing) {
+        if let Some(usage) = selector {
+            self.record(Record::Helped { usage });
+        }
         let route = match route {
             Ok(route) => route,
-            Err(NoRoute::Exhausted) => return self.exhausted(),
+            Err(NoRoute::Exhausted(unhealthy)) => return self.exhausted(&unhealthy),
             Err(NoRoute::Refused(error)) => return self.fail(error),
         };
         self.note_switch(&route.model);
         if self.flight.announced.replace(route.model.clone()).as_ref() != Some(&route.model) {
             self.show(EventKind::ModelSelected { model: route.model.clone(), reasoning: route.reasoning });
         }
-        let request = ModelRequest {
-            system: self.state.system.clone(),
-            messages: self.state.history.messages().cloned().collect(),
-            tools: self.catalog.specs(),
-            tool_choice: if self.run().stopping.is_some() { ToolChoice::Forbidden } else { ToolChoice::Auto },
-            reasoning: route.reasoning,
-            cache_key: Some(self.session.to_string()),
-            sampling: Default::default(),
-        };
-        let effect = Effect::Ask { model: route.model.clone(), request };
-        let (input_tokens, began) = (self.input_tokens(), self.now);
-        let asking = Asking { route, input_tokens, began, text: String::new(), reasoning: String::new() };
+        let effect = Effect::Ask { model: route.model.clone(), request: self.request(&route) };
+        let (input_tokens, role, began) = (self.input_tokens(), self.run().setup.role, self.now);
+        let asking =
+            Asking { route, input_tokens, role, began, text: String::new(), reasoning: String::new() };
         self.start_awaited(effect, Awaited::Reply(asking));
     }
 
@@ -137,6 +182,15 @@ impl Engine {
 
     pub(super) fn replied(&mut self, asking: Asking, Reply { mut message, stop, usage }: Reply) {
         let spend = asking.spend(usage, message.tokens(), self.now);
+        let setup = self.run().setup.clone();
+        if setup.is_relay()
+            || (stop == Stop::End && message.calls.iter().any(|call| setup.is_client_tool(&call.name)))
+        {
+            // The results of Errand's own calls would not be in the client's next request.
+            message.calls.retain(|call| setup.is_relay() || setup.is_client_tool(&call.name));
+            self.make_ids_unique(&mut message);
+            return self.finish(message, spend, stop.short());
+        }
         let refused = stop == Stop::Refusal || guardrail::refusal(&message.text).is_some();
         if let Some(reason) = refused.then_some(Stopped::Refused).or(self.run().stopping) {
             if !message.calls.is_empty() {
@@ -158,9 +212,7 @@ impl Engine {
             (true, _) if message.text.trim().is_empty() => {
                 self.correct(&asking, spend, assembly::EMPTY, "sent an empty reply")
             }
-            (true, _) => {
-                self.finish(message, spend, (stop == Stop::OutputLimit).then_some(Stopped::OutputLimit))
-            }
+            (true, _) => self.finish(message, spend, stop.short()),
         }
     }
 

@@ -25,10 +25,7 @@ impl Engine {
             Remedy::Resend | Remedy::Leave => None,
         };
         let too_large = (failure.kind == FailureKind::Overflow).then(|| {
-            format!(
-                "The message is too large for {}, even with nothing else in the conversation. {failure}",
-                spend.model
-            )
+            format!("The request is too large for {}, and nothing is left to cut. {failure}", spend.model)
         });
         self.record(Record::Failed { failure, remedy, notice, spend });
         match (cut, too_large) {
@@ -42,6 +39,8 @@ impl Engine {
     fn cut_for(&self, asking: &Asking, kind: FailureKind) -> Option<Cut> {
         let history = &self.state.history;
         match kind {
+            // A client gets a reply to what it sent, or an error.
+            _ if self.run().setup.is_relay() => None,
             FailureKind::Overflow => {
                 let excess =
                     asking.route.context_window.map(|window| asking.input_tokens.saturating_sub(window));
@@ -84,13 +83,14 @@ impl Engine {
     }
 
     /// No model is left that has not failed.
-    pub(super) fn exhausted(&mut self) {
+    pub(super) fn exhausted(&mut self, unhealthy: &[String]) {
         let ladder = &self.run().ladder;
         if let Some((model, failure, at)) = ladder.last_resort(&self.rules.retry, self.now) {
             let notice = format!("{failure} {}", self.trying_again(at));
             return self.record(Record::Switched { to: model.clone(), not_before: Some(at), notice });
         }
-        let reasons: Vec<_> = ladder.left.iter().map(|(_, failure)| failure.message.as_str()).collect();
+        let reasons: Vec<_> =
+            ladder.left.iter().map(|(_, failure)| &failure.message).chain(unhealthy).cloned().collect();
         self.fail(Error::new(ErrorCode::Provider, reasons.join("\n")));
     }
 

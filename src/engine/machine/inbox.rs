@@ -23,17 +23,21 @@ impl Engine {
             }
             None => {}
         }
-        let question = self.state.question().filter(|_| message.fits(&setup, &self.run().setup));
+        let question = self.state.question().filter(|_| self.run().takes(&message, &setup));
         let settlement = question.map(|question| gate::settle_by_message(&question.body, &message.text));
         if settlement.is_none() && self.state.inbox.len() >= MAX_INBOX {
             let message =
                 format!("{MAX_INBOX} messages already wait in this session. Let its run end, or cancel it.");
             return Err(Error::new(ErrorCode::Overloaded, message));
         }
+        // Files cannot be part of a call's result, so a message that brings some steers as well.
+        let answers_only = message.attached.is_empty();
         let setup = (setup != *self.state.last_setup).then(|| Arc::new(setup));
         self.record_for(id.clone(), Record::Accepted { message, setup });
         if let Some(settlement) = settlement {
-            self.record_for(id, Record::Joined { into: self.run().id.clone(), role: Joining::Answer });
+            if answers_only {
+                self.record_for(id, Record::Joined { into: self.run().id.clone(), role: Joining::Answer });
+            }
             self.settle(settlement);
         }
         Ok(())
@@ -45,11 +49,17 @@ impl Engine {
             .unwrap_or_default()
             .to_zoned_datetime(self.rules.zone.clone());
         let skill = message.skill.as_ref();
-        let system = assembly::system_prompt(setup);
+        let (system, context) = match &setup.stateless {
+            Some(client) => (assembly::stateless_prompt(&time, setup, client, &*self.catalog), Vec::new()),
+            None => (
+                assembly::system_prompt(setup),
+                assembly::turn_context(&time, setup, skill, &*self.catalog, &self.state.history),
+            ),
+        };
         let record = Record::Started {
             work_dir: setup.work_dir.to_string_lossy().into(),
             system: (system != *self.state.system).then(|| system.into()),
-            context: assembly::turn_context(&time, setup, skill, &*self.catalog, &self.state.history),
+            context,
         };
         let skill = skill.map(|skill| EventKind::Skill { name: skill.name.clone() });
         self.record_for(id.clone(), record);
@@ -106,10 +116,14 @@ impl Engine {
         }
     }
 
-    pub(super) fn cancel_all(&mut self) {
-        while let Some(last) = self.state.inbox.back().map(|queued| &queued.id).or(self.current()) {
-            self.cancel(&last.clone());
-        }
+    pub(super) fn cancel_all(&mut self, role: Role, author: Option<&str>) {
+        let is_theirs = |queued: &&Queued| {
+            role == Role::Owner || queued.message.author.as_ref().map(|author| author.id.as_str()) == author
+        };
+        let queued = self.state.inbox.iter().rev().filter(is_theirs).map(|queued| &queued.id);
+        let running = self.state.run.iter().filter(|run| run.obeys(role, author)).map(|run| &run.id);
+        let ids: Vec<_> = queued.chain(running).cloned().collect();
+        ids.iter().for_each(|id| self.cancel(id));
     }
 
     /// Messages that were about to steer the run stop with it, and the next turn sees them.

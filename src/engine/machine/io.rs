@@ -3,10 +3,10 @@
 use crate::engine::knowledge::Knowledge;
 use crate::engine::model::{Delta, Failure, ModelRequest, Reply};
 use crate::engine::record::Entry;
-use crate::engine::routing::{NoRoute, Route, RouteQuery};
+use crate::engine::routing::{RouteQuery, Routing};
 use crate::engine::setup::{Incoming, Setup};
 use crate::engine::tool::{Invocation, Output, Planned};
-use crate::protocol::{Answer, Event, Millis, ModelName, QuestionId, RunId};
+use crate::protocol::{Answer, Event, Millis, ModelName, QuestionId, Role, RunId};
 use std::sync::Arc;
 
 /// Names one attempt at an effect. What comes back under a ticket no longer awaited is ignored.
@@ -20,7 +20,7 @@ pub enum Input {
     /// Accepting the same id again does nothing.
     Message {
         id: RunId,
-        message: Incoming,
+        message: Box<Incoming>,
         setup: Setup,
     },
     Answer {
@@ -30,8 +30,11 @@ pub enum Input {
     Cancel {
         run: RunId,
     },
-    /// Cancels the run in progress and every queued one.
-    CancelAll,
+    /// Cancels the run in progress and every queued one; for a guest, those of their own.
+    CancelAll {
+        role: Role,
+        author: Option<String>,
+    },
     Delta {
         ticket: Ticket,
         delta: Delta,
@@ -54,7 +57,7 @@ pub enum Input {
 
 #[derive(Debug)]
 pub enum Returned {
-    Route(Result<Route, NoRoute>),
+    Route(Routing),
     Reply(Result<Reply, Failure>),
     /// One for each call, in order. An error is that call's result.
     Plans(Vec<Result<Planned, String>>),

@@ -14,7 +14,8 @@ pub use io::*;
 
 use super::ladder::RetryRules;
 use super::record::{Entry, Record};
-use super::state::{Run, State};
+use super::run::Run;
+use super::state::State;
 use super::tool::{Catalog, Invocation};
 use crate::protocol::*;
 use std::collections::{BTreeMap, VecDeque};
@@ -94,10 +95,10 @@ impl Engine {
         self.now = now;
         match input {
             Input::Resume => self.resume(),
-            Input::Message { id, message, setup } => self.accept(id, message, setup)?,
+            Input::Message { id, message, setup } => self.accept(id, *message, setup)?,
             Input::Answer { question, answer } => self.answer(&question, answer)?,
             Input::Cancel { run } => self.cancel(&run),
-            Input::CancelAll => self.cancel_all(),
+            Input::CancelAll { role, author } => self.cancel_all(role, author.as_deref()),
             Input::Delta { ticket, delta } => self.delta(ticket, delta),
             Input::Progress { ticket, text } => self.progress(ticket, text),
             Input::Finished { ticket, output } => self.finished(ticket, output),

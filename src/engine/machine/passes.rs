@@ -34,7 +34,8 @@ impl Engine {
 
     fn scope(&self) -> CallScope {
         let run = self.run();
-        CallScope { run: run.id.clone(), setup: run.setup.clone(), knowledge: self.state.knowledge.clone() }
+        let knowledge = run.guest_knowledge.as_ref().unwrap_or(&self.state.knowledge).clone();
+        CallScope { run: run.id.clone(), setup: run.setup.clone(), knowledge }
     }
 
     /// With nothing in flight: waits on the open question, or begins the next segment.
@@ -76,8 +77,11 @@ impl Engine {
             format!("The arguments are not valid JSON ({error}), so the call did not run.")
         })?;
         loop {
-            if self.run().setup.excluded.contains(&tool) {
-                return Err(format!("{tool} is excluded from this run. Do the task without it."));
+            if !gate::allows(&self.run().setup, &tool) {
+                return Err(format!(
+                    "{} is excluded from this run. Do the task without it.",
+                    crate::text::brief(&tool, 100)
+                ));
             }
             let class = self.catalog.check(&tool, &mut args)?;
             if tool != RUN_TOOL {
@@ -112,9 +116,13 @@ impl Engine {
                 }
             }
             let approved = self.round().slots[call.index].approved.as_ref();
-            match gate::question(&planned, self.run().setup.permissions, approved) {
-                Some(body) => return self.ask(call, body),
-                None => cleared.push(Cleared { call, plan: planned.plan, key }),
+            let setup = &self.run().setup;
+            match (gate::question(&planned, setup.permissions, approved), gate::nobody_to_ask(setup)) {
+                (Some(body), None) => return self.ask(call, body),
+                (Some(_), Some(denial)) => {
+                    self.finish_call(call.index, call.tool, Output::error(denial), None)
+                }
+                (None, _) => cleared.push(Cleared { call, plan: planned.plan, key }),
             }
         }
         self.flight.queued = cleared.into();

@@ -24,7 +24,7 @@ impl ResponseError for ApiError {
             ErrorCode::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
             ErrorCode::Conflict => StatusCode::CONFLICT,
             ErrorCode::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            ErrorCode::Overloaded => StatusCode::TOO_MANY_REQUESTS,
+            ErrorCode::Overloaded | ErrorCode::Budget => StatusCode::TOO_MANY_REQUESTS,
             ErrorCode::Provider | ErrorCode::ContextOverflow | ErrorCode::RunFailed => {
                 StatusCode::BAD_GATEWAY
             }

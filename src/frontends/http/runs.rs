@@ -13,8 +13,7 @@ use std::time::Duration;
 
 pub async fn send(api: web::Data<Api>, http: HttpRequest, body: web::Payload) -> Response {
     let request: SendRequest = extract::json(body).await?;
-    let caller =
-        Caller { origin: "api-http".into(), key: extract::header(&http, "Idempotency-Key")?, shell: None };
+    let caller = Caller::new("api-http".into(), extract::header(&http, "Idempotency-Key")?);
     if request.stream == Some(true) {
         let feed =
             api.agent.send(request, caller, Detail::Events, extract::header(&http, "Last-Event-ID")?).await?;

@@ -1,5 +1,6 @@
 //! The file tools: `read_files`, `find_files`, `edit_file` and `file_history`.
 
+pub mod attachments;
 mod disk;
 mod edit;
 mod find;

@@ -1,6 +1,6 @@
 //! `read_files`: pages of text, and images.
 
-mod image;
+pub(super) mod image;
 mod page;
 mod stream;
 

@@ -1,0 +1,107 @@
+//! What clients can ask about, and do to, a session as a whole.
+
+use super::Agent;
+use crate::actors::session::Command;
+use crate::actors::{now, prepare, unavailable};
+use crate::engine::Input;
+use crate::protocol::*;
+use crate::store::{self, Durability};
+use crate::tools::{files, instructions};
+use std::path::PathBuf;
+
+impl Agent {
+    pub async fn sessions(
+        &self,
+        before: Option<(Millis, SessionId)>,
+        limit: usize,
+    ) -> Result<Vec<SessionView>, Error> {
+        Ok(self.db().read(move |db| store::sessions::list(db, before, limit)).await?)
+    }
+
+    pub async fn session(&self, id: SessionId) -> Result<SessionView, Error> {
+        let unknown = Error::not_found("session", &id);
+        self.db().read(move |db| store::sessions::find(db, &id)).await?.ok_or(unknown)
+    }
+
+    /// The messages before the record `before`, oldest first, and where the page before them ends.
+    pub async fn messages(
+        &self,
+        id: SessionId,
+        before: u64,
+        limit: usize,
+    ) -> Result<(Vec<Event>, Option<u64>), Error> {
+        self.session(id.clone()).await?;
+        let mut page =
+            self.db().read(move |db| store::journal::messages_before(db, &id, before, limit)).await?;
+        page.events.reverse();
+        Ok((page.events, page.reached))
+    }
+
+    /// Creates the session, with no message yet, unless it exists.
+    pub async fn open(&self, id: SessionId) -> Result<(), Error> {
+        let create = move |db: &_| match store::sessions::settings(db, &id)? {
+            Some(_) => Ok(()),
+            None => store::sessions::touch(db, &id, "", now()),
+        };
+        Ok(self.db().write(Durability::Committed, create).await?)
+    }
+
+    /// The change holds from the session's next run.
+    pub async fn configure(&self, id: SessionId, mut patch: SettingsPatch) -> Result<SessionView, Error> {
+        if let Some(Choice::Fixed(model)) = &patch.model {
+            self.admit(Some(model.clone()), None).await?;
+        }
+        if let Some(named) = patch.work_dir {
+            let home = self.services.home.clone();
+            patch.work_dir = Some(
+                tokio::task::spawn_blocking(move || prepare::work_dir(Some(&named), &home))
+                    .await
+                    .map_err(unavailable)??,
+            );
+        }
+        patch.persona = patch.persona.map(instructions::checked_persona).transpose()?;
+        patch.title.iter_mut().for_each(crate::secrets::mask_in_place);
+        let unknown = Error::not_found("session", &id);
+        self.db()
+            .write(Durability::Committed, move |db| store::sessions::configure(db, &id, patch))
+            .await?
+            .ok_or(unknown)
+    }
+
+    /// Cancels the session's runs, queued ones too; for a guest, those of their own.
+    pub async fn stop(&self, id: &SessionId, role: Role, author: Option<String>) -> Result<(), Error> {
+        self.apply(id, Input::CancelAll { role, author }).await.map(drop)
+    }
+
+    /// Puts back the files that a run edited, and returns them: this run's, or else those of the
+    /// session's latest run whose edits still stand.
+    pub async fn undo(&self, id: SessionId, run: Option<RunId>) -> Result<Vec<PathBuf>, Error> {
+        if self.session(id.clone()).await?.run_id.is_some() {
+            return Err(Error::new(
+                ErrorCode::Conflict,
+                "A run is in progress. Stop it, or let it end, before you undo.",
+            ));
+        }
+        let edited = self.db().read(move |db| store::file_versions::standing_runs(db, &id)).await?;
+        for run in edited.iter().filter(|edited| run.as_ref().is_none_or(|run| run == *edited)) {
+            let undone = files::undo_run(self.db(), &self.services.home, run).await;
+            let paths = undone.map_err(|error| Error::new(ErrorCode::Conflict, error.0))?;
+            if !paths.is_empty() {
+                return Ok(paths);
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// What the tokens of the session's next request would be spent on.
+    pub async fn breakdown(&self, id: SessionId) -> Result<Breakdown, Error> {
+        let state = self.db().read(move |db| store::journal::replay(store::journal::load(db, &id)?)).await?;
+        Ok(state.breakdown(&*self.services.registry))
+    }
+
+    /// Cancels the session's runs, and removes all that is stored of it.
+    pub async fn erase(&self, id: SessionId) -> Result<(), Error> {
+        self.session(id.clone()).await?;
+        self.command(&id, Command::Erase).await.map(drop)
+    }
+}

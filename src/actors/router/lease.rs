@@ -1,0 +1,110 @@
+//! Leave to make one model call. Every call is made through one, so none escapes the budgets, and
+//! the router hears how each went.
+
+use super::Router;
+use crate::actors::now;
+use crate::engine::budget::{self, Amount, Scope};
+use crate::engine::model::{Delta, Failure, FailureKind, ModelRequest, Reply};
+use crate::protocol::{Error, Role, Usage};
+use crate::providers::Model;
+use actix::prelude::*;
+use futures_util::FutureExt;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Instant;
+use tracing::Instrument;
+
+/// Holds the call's estimated input against the daily caps until it is dropped.
+pub struct Lease {
+    router: Addr<Router>,
+    model: Arc<Model>,
+    role: Role,
+    input: Amount,
+}
+
+#[derive(Message)]
+#[rtype("Result<Lease, Error>")]
+pub(super) struct Reserve {
+    pub model: Arc<Model>,
+    pub role: Role,
+    pub input_tokens: u64,
+    /// By the run so far.
+    pub spent: Amount,
+}
+
+impl Handler<Reserve> for Router {
+    type Result = Result<Lease, Error>;
+
+    fn handle(
+        &mut self,
+        Reserve { model, role, input_tokens, spent }: Reserve,
+        ctx: &mut Context<Self>,
+    ) -> Self::Result {
+        let usd = model.cost(&Usage { input_tokens, ..Usage::default() }).unwrap_or(0.0);
+        let (input, caps) = (Amount { tokens: input_tokens, usd }, &self.source.config().budget);
+        budget::check(Scope::Run, caps.cap(Scope::Run), spent, input)?;
+        self.ledger.reserve(role, input, caps, now())?;
+        Ok(Lease { router: ctx.address(), model, role, input })
+    }
+}
+
+#[derive(Message)]
+#[rtype("()")]
+enum Report {
+    Succeeded(Arc<Model>),
+    Failed(Arc<Model>, Failure),
+    Released(Role, Amount),
+}
+
+impl Handler<Report> for Router {
+    type Result = ();
+
+    fn handle(&mut self, report: Report, _: &mut Context<Self>) {
+        match report {
+            Report::Succeeded(model) => self.cooldowns.succeeded(&model),
+            Report::Failed(model, failure) => {
+                self.cooldowns.failed(&model, failure, self.source.config().retry.cooldown_s.millis(), now())
+            }
+            Report::Released(role, input) => self.ledger.release(role, input, now()),
+        }
+    }
+}
+
+impl Lease {
+    /// One attempt. The reply's usage has its cost, where that is known. The caller reports what
+    /// was spent, since only it can tell for a call that broke off, and then drops the lease.
+    pub async fn call(
+        &self,
+        request: &ModelRequest,
+        on_delta: &mut dyn FnMut(Delta),
+    ) -> Result<Reply, Failure> {
+        let (model, began) = (&self.model, Instant::now());
+        let span = tracing::info_span!("model_call", model = model.name.as_str());
+        let call = AssertUnwindSafe(model.call(request, on_delta)).catch_unwind().instrument(span.clone());
+        let mut result = call.await.unwrap_or_else(|_| {
+            let message = format!("Errand crashed while calling {}. The log has the details.", model.name);
+            Err(Failure { kind: FailureKind::Rejected, message, retry_after_ms: None })
+        });
+        let ms = began.elapsed().as_millis() as u64;
+        match &mut result {
+            Ok(reply) => {
+                if let Some(usage) = &mut reply.usage {
+                    usage.cost_usd = model.cost(usage);
+                }
+                tracing::info!(parent: span, ms, calls = reply.message.calls.len(), "model call");
+                self.router.do_send(Report::Succeeded(model.clone()));
+            }
+            Err(failure) => {
+                tracing::warn!(parent: span, ms, kind = ?failure.kind, reason = failure.message.as_str(), "model call failed");
+                self.router.do_send(Report::Failed(model.clone(), failure.clone()));
+            }
+        }
+        result
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.router.do_send(Report::Released(self.role, self.input));
+    }
+}

@@ -1,0 +1,99 @@
+//! What today has cost, and what the calls in flight are about to.
+
+use crate::config::Budget;
+use crate::engine::budget::{self, Amount, Scope};
+use crate::protocol::{Error, Millis, Role};
+use jiff::{Timestamp, ToSpan, tz::TimeZone};
+use std::ops::Range;
+
+pub struct Ledger {
+    zone: TimeZone,
+    day: Range<Millis>,
+    everyone: Account,
+    guests: Account,
+}
+
+#[derive(Default)]
+struct Account {
+    spent: Amount,
+    /// The input of calls in flight. Without it, many at once would all pass the same check.
+    reserved: Amount,
+}
+
+impl Ledger {
+    pub fn new(zone: TimeZone, now: Millis) -> Self {
+        Self { day: day_of(now, &zone), zone, everyone: Account::default(), guests: Account::default() }
+    }
+
+    pub fn day_start(&self) -> Millis {
+        self.day.start
+    }
+
+    /// A clock that is set back does not give the day's budget a second time.
+    fn accounts(&mut self, role: Role, now: Millis) -> impl Iterator<Item = (Scope, &mut Account)> {
+        if now >= self.day.end {
+            (self.day, self.everyone.spent, self.guests.spent) =
+                (day_of(now, &self.zone), Amount::default(), Amount::default());
+        }
+        (role == Role::Guest)
+            .then_some((Scope::GuestDay, &mut self.guests))
+            .into_iter()
+            .chain([(Scope::Day, &mut self.everyone)])
+    }
+
+    pub fn add(&mut self, role: Role, amount: Amount, now: Millis) {
+        self.accounts(role, now).for_each(|(_, account)| account.spent = account.spent + amount);
+    }
+
+    pub fn reserve(&mut self, role: Role, input: Amount, caps: &Budget, now: Millis) -> Result<(), Error> {
+        self.accounts(role, now).try_for_each(|(scope, account)| {
+            budget::check(scope, caps.cap(scope), account.spent + account.reserved, input)
+        })?;
+        self.accounts(role, now).for_each(|(_, account)| account.reserved = account.reserved + input);
+        Ok(())
+    }
+
+    pub fn release(&mut self, role: Role, input: Amount, now: Millis) {
+        for (_, Account { reserved, .. }) in self.accounts(role, now) {
+            *reserved = Amount {
+                tokens: reserved.tokens.saturating_sub(input.tokens),
+                usd: (reserved.usd - input.usd).max(0.0),
+            };
+        }
+    }
+}
+
+fn day_of(now: Millis, zone: &TimeZone) -> Range<Millis> {
+    let day = || {
+        let start = Timestamp::from_millisecond(now)?.to_zoned_datetime(zone.clone()).start_of_day()?;
+        let end = start.checked_add(1.day())?.start_of_day()?;
+        Ok::<_, jiff::Error>(start.timestamp().as_millisecond()..end.timestamp().as_millisecond())
+    };
+    day().unwrap_or(now..Millis::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(time: &str) -> Millis {
+        time.parse::<Timestamp>().unwrap().as_millisecond()
+    }
+
+    #[test]
+    fn the_budget_comes_back_at_local_midnight_and_counts_calls_in_flight() {
+        let caps = Budget { daily_tokens: 100, ..Budget::default() };
+        let tokens = |tokens| Amount { tokens, usd: 0.0 };
+        // The clocks go forward on this day, so it has 23 hours.
+        let (noon, late, midnight) =
+            (at("2027-03-14T16:00Z"), at("2027-03-15T03:59Z"), at("2027-03-15T04:00Z"));
+        let mut ledger = Ledger::new(TimeZone::posix("EST5EDT,M3.2.0,M11.1.0").unwrap(), noon);
+        ledger.add(Role::Guest, tokens(50), noon);
+        assert!(ledger.reserve(Role::Owner, tokens(30), &caps, noon).is_ok());
+        assert!(ledger.reserve(Role::Owner, tokens(30), &caps, noon).is_err());
+        ledger.release(Role::Owner, tokens(30), noon);
+        assert!(ledger.reserve(Role::Owner, tokens(51), &caps, late).is_err());
+        assert!(ledger.reserve(Role::Owner, tokens(51), &caps, at("2027-03-01T00:00Z")).is_err());
+        assert!(ledger.reserve(Role::Owner, tokens(100), &caps, midnight).is_ok());
+    }
+}

@@ -1,0 +1,72 @@
+//! Spending caps, checked before every model call.
+
+use crate::protocol::{Error, ErrorCode, Usage};
+
+/// Tokens, and the dollars of those whose price is known.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Amount {
+    pub tokens: u64,
+    pub usd: f64,
+}
+
+impl From<&Usage> for Amount {
+    fn from(usage: &Usage) -> Self {
+        Self { tokens: usage.tokens(), usd: usage.cost_usd.unwrap_or(0.0) }
+    }
+}
+
+impl std::ops::Add for Amount {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { tokens: self.tokens.saturating_add(other.tokens), usd: self.usd + other.usd }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scope {
+    Run,
+    Day,
+    /// All guests together.
+    GuestDay,
+}
+
+/// Refuses a call whose input, `next`, would take `spent` past `cap`. A call that costs no dollars
+/// passes a dollar cap that has been reached, so local models go on working.
+pub fn check(scope: Scope, cap: Amount, spent: Amount, next: Amount) -> Result<(), Error> {
+    let total = spent + next;
+    let (key, allowed, used) = if total.tokens > cap.tokens {
+        (
+            "tokens",
+            format!("{} tokens", cap.tokens),
+            format!("{} are used, and the next call needs about {}", spent.tokens, next.tokens),
+        )
+    } else if next.usd > 0.0 && total.usd > cap.usd {
+        (
+            "usd",
+            dollars(cap.usd),
+            format!("{} is spent, and the next call needs about {}", dollars(spent.usd), dollars(next.usd)),
+        )
+    } else {
+        return Ok(());
+    };
+    let (budget, advice) = match scope {
+        Scope::Run => {
+            ("This run's", format!("Send another message to go on, or raise run_{key} under [budget]"))
+        }
+        Scope::Day => ("Today's", format!("Wait for midnight, or raise daily_{key} under [budget]")),
+        Scope::GuestDay => (
+            "Today's guest",
+            format!("Wait for midnight, or ask the owner to raise guest_daily_{key} under [budget]"),
+        ),
+    };
+    Err(Error::new(
+        ErrorCode::Budget,
+        format!("{budget} budget of {allowed} stopped the run: {used}. {advice} in config.toml."),
+    ))
+}
+
+/// Small sums with enough digits not to look like nothing.
+pub fn dollars(usd: f64) -> String {
+    if usd == 0.0 || usd >= 0.1 { format!("${usd:.2}") } else { format!("${usd:.4}") }
+}
