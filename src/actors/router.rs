@@ -106,7 +106,7 @@ impl Handler<Describe> for Router {
                 Err(error) => (Vec::new(), vec![error.message]),
             };
             usable.sort_by_key(|model| Kind::Work.rank(model.tier));
-            let catalog = models.catalog();
+            let catalog = models.catalog().clone();
             let cooldowns =
                 catalog.models().iter().filter_map(|model| cooling.of(model, now()).cloned()).collect();
             Overview {

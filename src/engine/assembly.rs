@@ -9,6 +9,7 @@ use crate::protocol::{Role, Stopped};
 
 pub const REPEATING: &str = include_str!("prompts/repeating.md");
 pub const CUT_OFF: &str = include_str!("prompts/cut_off.md");
+pub const MARKUP: &str = include_str!("prompts/markup.md");
 pub const EMPTY: &str = include_str!("prompts/empty.md");
 
 /// Holds nothing that changes from turn to turn, since all that follows it is cached by it.

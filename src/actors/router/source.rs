@@ -7,10 +7,14 @@ use crate::providers::{self, Catalog, Model};
 use crate::text;
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, Shared};
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
+
+/// How soon a provider that did not answer is asked again, when a message comes.
+const LOOK_AGAIN: Duration = Duration::from_secs(60);
 
 /// Whose provider keys the daemon uses.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,6 +37,9 @@ pub struct ModelSource {
 
 pub struct Models {
     catalog: Catalog,
+    /// The same with what the providers list, which no run waits for.
+    enriched: OnceCell<Catalog>,
+    found_at: Instant,
     path: PathBuf,
     config_error: Option<String>,
 }
@@ -52,10 +59,10 @@ impl ModelSource {
         self.models.clone()
     }
 
-    /// Looks again if the file or the keys have changed, or if the last look found no model.
+    /// Looks again if the file or the keys have changed, or if the last look fell short.
     /// A file that no longer parses leaves the models as they were.
     pub fn refresh(&mut self, shell: Option<&Env>) {
-        let mut stale = self.models.peek().is_some_and(|models| models.catalog.models().is_empty());
+        let mut stale = self.models.peek().is_some_and(|models| models.is_worth_another_look());
         let version = version(&self.path);
         if version != self.version {
             (self.version, stale) = (version, true);
@@ -103,25 +110,33 @@ fn discover(
 ) -> Shared<LocalBoxFuture<'static, Rc<Models>>> {
     let (path, config, env) = (path.to_owned(), config.clone(), env.clone());
     let models = async move {
-        Rc::new(Models { catalog: Catalog::discover(&config, &env).await, path, config_error })
+        let catalog = Catalog::discover(&config, &env).await;
+        Rc::new(Models { catalog, enriched: OnceCell::new(), found_at: Instant::now(), path, config_error })
     };
     let models = models.boxed_local().shared();
-    actix::spawn(models.clone());
+    actix::spawn(
+        models.clone().then(async |models| drop(models.enriched.set(models.catalog.enriched().await))),
+    );
     models
 }
 
 impl Models {
-    pub fn catalog(&self) -> Catalog {
-        self.catalog.clone()
+    pub fn catalog(&self) -> &Catalog {
+        self.enriched.get().unwrap_or(&self.catalog)
+    }
+
+    fn is_worth_another_look(&self) -> bool {
+        self.catalog.models().is_empty()
+            || (!self.catalog().problems().is_empty() && self.found_at.elapsed() > LOOK_AGAIN)
     }
 
     pub fn problems(&self) -> Vec<String> {
-        self.config_error.iter().chain(self.catalog.problems()).cloned().collect()
+        self.config_error.iter().chain(self.catalog().problems()).cloned().collect()
     }
 
     /// The named model alone, or else all that may be picked unnamed, in their configured order.
     pub fn candidates(&self, named: Option<&ModelName>) -> Result<Vec<Arc<Model>>, Error> {
-        let listed = self.catalog.models();
+        let listed = self.catalog().models();
         if let Some(name) = named {
             let by_id = || listed.iter().find(|model| model.name.id() == name.as_str()).cloned();
             return self
@@ -136,7 +151,7 @@ impl Models {
     }
 
     fn unknown(&self, name: &ModelName) -> Error {
-        let names = self.catalog.models().iter().map(|model| model.name.as_str());
+        let names = self.catalog().models().iter().map(|model| model.name.as_str());
         let Some(nearest) = text::nearest(name.as_str(), names) else { return self.none() };
         let name = text::brief(name.as_str(), 100);
         let message =
@@ -145,7 +160,7 @@ impl Models {
     }
 
     fn none(&self) -> Error {
-        let advice = match self.catalog.models().first() {
+        let advice = match self.catalog().models().first() {
             Some(model) => {
                 format!("Every model has the tier `pass`, so name the one to use, such as {}.", model.name)
             }

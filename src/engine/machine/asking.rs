@@ -6,7 +6,7 @@ use crate::engine::model::{Delta, ModelRequest, Reply, Stop, ToolChoice, ToolSpe
 use crate::engine::record::{Note, Record, Spend};
 use crate::engine::routing::{CACHE_LIFE, NoRoute, Route, RouteQuery, Routing, Work};
 use crate::engine::setup::Stateless;
-use crate::engine::{assembly, guardrail};
+use crate::engine::{assembly, guardrail, markup};
 use crate::protocol::*;
 use std::collections::HashSet;
 
@@ -211,6 +211,10 @@ impl Engine {
             }
             (true, _) if message.text.trim().is_empty() => {
                 self.correct(&asking, spend, assembly::EMPTY, "sent an empty reply")
+            }
+            (true, Stop::End) if markup::is_unquoted_call(&message.text) => {
+                let fault = "wrote a tool call as text (`text_tool_calls = true` for this model lets Errand read those)";
+                self.correct(&asking, spend, assembly::MARKUP, fault);
             }
             (true, _) => self.finish(message, spend, stop.short()),
         }
