@@ -1,6 +1,7 @@
 //! The handle that front ends hold: everything that a client can ask of the daemon.
 
 mod sessions;
+mod usage;
 
 use super::executor::Executor;
 use super::pending::{self, Pending};

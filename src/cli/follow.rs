@@ -99,7 +99,8 @@ impl Follower {
                     "the daemon was stopped. The run resumes when it next starts.".into(),
                 ));
             }
-            Frame::Done | Frame::Answered { .. } | Frame::Pending(_) | Frame::Status(_) => {}
+            Frame::Done | Frame::Answered { .. } | Frame::Pending(_) | Frame::Status(_) | Frame::Usage(_) => {
+            }
         }
         Ok(None)
     }

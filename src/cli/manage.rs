@@ -7,7 +7,7 @@ use crate::home::Home;
 use crate::protocol::socket::{Frame, Request};
 use crate::protocol::{Answer, Cooldown, Decision, Picked, Question, QuestionBody, Status};
 
-fn unexpected(frame: &Frame) -> CliError {
+pub fn unexpected(frame: &Frame) -> CliError {
     CliError::Other(format!("the daemon gave an unexpected reply: {frame:?}"))
 }
 

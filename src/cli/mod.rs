@@ -7,6 +7,7 @@ mod follow;
 mod manage;
 mod prompt;
 mod screen;
+mod usage;
 
 use crate::daemon::{self, Launch, StartError};
 use crate::home::Home;
@@ -37,6 +38,8 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Show what the models have cost, and what a request's tokens are spent on
+    Usage(usage::Usage),
     /// Stop the daemon; unfinished runs resume when it next starts
     Stop,
     /// Run the daemon in the foreground
@@ -90,6 +93,7 @@ fn run(command: Command) -> Result<Exit> {
         }
         Command::Pending(pending) => runtime()?.block_on(pending.run(&home)),
         Command::Status { json } => runtime()?.block_on(manage::status(&home, screen::Output::of(json))),
+        Command::Usage(usage) => runtime()?.block_on(usage.run(&home)),
         Command::Stop => runtime()?.block_on(manage::stop(&home)),
         Command::Serve { log_format, detached } => {
             let launch = if detached { Launch::Detached } else { Launch::Foreground };

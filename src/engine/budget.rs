@@ -1,6 +1,6 @@
 //! Spending caps, checked before every model call.
 
-use crate::protocol::{Error, ErrorCode, Usage};
+use crate::protocol::{Error, ErrorCode, Usage, dollars};
 
 /// Tokens, and the dollars of those whose price is known.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -64,9 +64,4 @@ pub fn check(scope: Scope, cap: Amount, spent: Amount, next: Amount) -> Result<(
         ErrorCode::Budget,
         format!("{budget} budget of {allowed} stopped the run: {used}. {advice} in config.toml."),
     ))
-}
-
-/// Small sums with enough digits not to look like nothing.
-pub fn dollars(usd: f64) -> String {
-    if usd == 0.0 || usd >= 0.1 { format!("${usd:.2}") } else { format!("${usd:.4}") }
 }

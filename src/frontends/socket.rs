@@ -171,6 +171,7 @@ async fn answer(request: Request, shared: Rc<Shared>, origin: Origin) -> Result<
         Request::Cancel { run } => agent.cancel(run).await.map(|_| Frame::Done)?,
         Request::Pending => Frame::Pending(agent.pending().await?),
         Request::Status => Frame::Status(agent.status(shared.url.clone()).await?),
+        Request::Usage { days, session } => Frame::Usage(agent.usage_with(days, session).await?.into()),
         Request::Stop => Frame::Stopping,
     }))
 }

@@ -9,6 +9,7 @@ mod request;
 mod run;
 pub mod socket;
 mod status;
+mod usage;
 
 pub use error::*;
 pub use event::*;
@@ -18,6 +19,7 @@ pub use quota::*;
 pub use request::*;
 pub use run::*;
 pub use status::*;
+pub use usage::*;
 
 /// Milliseconds since the Unix epoch.
 pub type Millis = i64;

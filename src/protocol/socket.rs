@@ -40,6 +40,10 @@ pub enum Request {
     },
     Pending,
     Status,
+    Usage {
+        days: u32,
+        session: Option<SessionId>,
+    },
     /// The connection closes when the daemon has exited.
     Stop,
 }
@@ -59,6 +63,7 @@ pub enum Frame {
     },
     Pending(Vec<Question>),
     Status(Status),
+    Usage(Box<UsageReport>),
     Event(std::sync::Arc<Event>),
     Run(RunView),
     /// A question of the followed session that terminals are to ask.

@@ -6,6 +6,7 @@ mod extract;
 mod runs;
 mod sessions;
 mod sse;
+mod usage;
 
 use super::Token;
 use crate::actors::Agent;
@@ -67,6 +68,8 @@ fn routes(app: &mut web::ServiceConfig) {
         )
         .service(resource("/v1/sessions/{id}/messages").get(sessions::messages))
         .service(resource("/v1/sessions/{id}/events").get(sessions::events))
+        .service(resource("/v1/usage").get(usage::usage))
+        .service(resource("/v1/providers/quota").get(usage::quota))
         .default_service(web::to(|| refuse(ErrorCode::NotFound, "There is no such route.")));
 }
 
