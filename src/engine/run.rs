@@ -47,6 +47,8 @@ pub(super) struct Run {
     /// Restarts since the run last got anywhere.
     pub resumes: u32,
     pub changed_something: bool,
+    /// A reply had no calls, so all that is left is to end.
+    pub answered: bool,
 }
 
 impl Run {
@@ -93,6 +95,7 @@ impl Run {
             corrected: false,
             resumes: 0,
             changed_something: false,
+            answered: false,
         };
         run.hear(&message.text);
         run
@@ -109,7 +112,8 @@ impl Run {
                 if !message.text.trim().is_empty() {
                     self.outcome.text = guardrail::shown(&message.text).into();
                 }
-                if !message.calls.is_empty() {
+                self.answered = message.calls.is_empty();
+                if !self.answered {
                     self.rounds += 1;
                     self.round = Some(Round::new(&message.calls));
                 }

@@ -5,6 +5,7 @@ mod bad_input;
 mod cli;
 mod command;
 mod dedup;
+mod engine;
 mod fetch_page;
 mod files;
 mod gate;

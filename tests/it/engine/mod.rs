@@ -1,0 +1,4 @@
+//! The engine alone, on virtual time.
+
+mod replay;
+pub mod world;
