@@ -46,7 +46,12 @@ pub struct PlanCalls(pub Owner, pub Vec<Invocation>);
 
 #[derive(Message)]
 #[rtype("Output")]
-pub struct RunCall(pub Owner, pub Invocation, pub Progress);
+pub struct RunCall {
+    pub owner: Owner,
+    pub call: Invocation,
+    pub cleared: Need,
+    pub progress: Progress,
+}
 
 impl Actor for Executor {
     type Context = Context<Self>;
@@ -85,6 +90,7 @@ impl Executor {
             output_bytes: self.output_bytes,
             progress,
             cancel: cancel.child_token(),
+            cleared: None,
         }
     }
 }
@@ -124,7 +130,7 @@ fn plan(registry: &Registry, call: &Invocation, cx: &CallContext) -> Result<Plan
     if !cx.work_dir.is_dir() {
         return Err(ToolError(format!("The work directory {} no longer exists.", cx.work_dir.display())));
     }
-    let mut plan = registry.get(&call.tool).map_err(ToolError)?.plan(&call.args, cx)?;
+    let mut plan = registry.get(&call.tool).map_err(ToolError)?.tool.plan(&call.args, cx)?;
     plan.title = text::brief(&secrets::mask(&plan.title), TITLE_BYTES);
     let mut granted = false;
     if let Need::Approval(_, Confirmation { summary, details, diff, grant }) = &mut plan.need {
@@ -141,9 +147,14 @@ fn plan(registry: &Registry, call: &Invocation, cx: &CallContext) -> Result<Plan
 impl Handler<RunCall> for Executor {
     type Result = ResponseFuture<Output>;
 
-    fn handle(&mut self, RunCall(owner, call, progress): RunCall, _: &mut Context<Self>) -> Self::Result {
+    fn handle(
+        &mut self,
+        RunCall { owner, call, cleared, progress }: RunCall,
+        _: &mut Context<Self>,
+    ) -> Self::Result {
         let span = tracing::info_span!(parent: &owner.span, "tool_call", tool = call.tool.as_str());
-        let (cx, registry, timeout) = (self.context(owner, progress), self.registry.clone(), self.timeout);
+        let cx = CallContext { cleared: Some(Arc::new(cleared)), ..self.context(owner, progress) };
+        let (registry, timeout) = (self.registry.clone(), self.timeout);
         let work = async move {
             let began = Instant::now();
             let result = cx.cancel.run_until_cancelled(run(&registry, &call, &cx, timeout)).await;
@@ -169,7 +180,7 @@ async fn run(
     cx: &CallContext,
     timeout: Duration,
 ) -> Result<Output, ToolError> {
-    let tool = registry.get(&call.tool).map_err(ToolError)?;
+    let tool = &registry.get(&call.tool).map_err(ToolError)?.tool;
     let work = async { within(tool.timeout(&call.args).unwrap_or(timeout), tool.run(&call.args, cx)).await };
     AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| Err(ToolError::new(CRASHED)))
 }

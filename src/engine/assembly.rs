@@ -13,8 +13,8 @@ pub const MARKUP: &str = include_str!("prompts/markup.md");
 pub const EMPTY: &str = include_str!("prompts/empty.md");
 
 /// Holds nothing that changes from turn to turn, since all that follows it is cached by it.
-pub fn system_prompt(setup: &Setup) -> String {
-    system_with(setup, &[])
+pub fn system_prompt(setup: &Setup, catalog: &dyn Catalog) -> String {
+    system_with(setup, &[&catalog.instructions()])
 }
 
 fn system_with(setup: &Setup, more: &[&str]) -> String {
@@ -39,7 +39,7 @@ pub fn stateless_prompt(
         .into_iter()
         .chain(facts)
         .collect();
-    system_with(setup, &[&client.request.system, &context.join("\n")])
+    system_with(setup, &[&catalog.instructions(), &client.request.system, &context.join("\n")])
 }
 
 fn work_dir_line(setup: &Setup) -> String {
@@ -104,9 +104,23 @@ pub fn unsaid(setup: &Setup, catalog: &dyn Catalog, history: &History) -> Vec<Se
         barred.chain(setup.excluded.iter().map(String::as_str)).collect();
     let guide = setup.guide.as_ref().map(|guide| format!("{}\n{}", guide.path.display(), guide.text));
     let facts = [
-        (Topic::Tools, format!("More tools, through {RUN_TOOL}"), list(deferred)),
+        (
+            Topic::Tools,
+            format!("More tools, through {RUN_TOOL}"),
+            (!deferred.is_empty()).then(|| grouped(&deferred)),
+        ),
         (Topic::Excluded, "Excluded tools".into(), list(excluded.into_iter().collect())),
         (Topic::Guide, "Project guide".into(), guide),
+        (
+            Topic::Skills,
+            "Skills, for run_skill".into(),
+            (!setup.skills.is_empty() && gate::allows(setup, "run_skill")).then(|| setup.skills.join("\n")),
+        ),
+        (
+            Topic::Notes,
+            "Pinned notes".into(),
+            (!setup.pinned_notes.is_empty()).then(|| setup.pinned_notes.clone()),
+        ),
     ];
     let changed = facts.into_iter().filter_map(|(topic, label, value)| {
         let said = history.said(topic);
@@ -115,6 +129,26 @@ pub fn unsaid(setup: &Setup, catalog: &dyn Catalog, history: &History) -> Vec<Se
         (said != Some(&text)).then_some(Section { topic, text })
     });
     changed.collect()
+}
+
+/// The names, with each MCP server's written as `mcp__server__{a, b}`.
+fn grouped(names: &[String]) -> String {
+    let parts: Vec<_> = names
+        .iter()
+        .map(|name| (name, name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"))))
+        .collect();
+    let groups =
+        parts.chunk_by(|(_, a), (_, b)| a.zip(*b).is_some_and(|(a, b)| a.0 == b.0)).map(
+            |group| match group {
+                [(_, Some((server, _))), _, ..] => {
+                    let tools: Vec<_> =
+                        group.iter().filter_map(|(_, parts)| Some(parts.as_ref()?.1)).collect();
+                    format!("mcp__{server}__{{{}}}", tools.join(", "))
+                }
+                _ => group[0].0.clone(),
+            },
+        );
+    groups.collect::<Vec<_>>().join(", ")
 }
 
 pub fn render(context: &[Section]) -> String {

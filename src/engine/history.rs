@@ -27,6 +27,10 @@ pub enum Topic {
     Tools,
     Excluded,
     Guide,
+    Notes,
+    /// The skills that could be loaded.
+    Skills,
+    /// The skill that the run is to follow.
     Skill,
 }
 

@@ -94,6 +94,11 @@ pub struct Setup {
     #[serde(skip_serializing_if = "is_default")]
     pub guide: Option<Document>,
     #[serde(skip_serializing_if = "is_default")]
+    pub pinned_notes: String,
+    /// The skills that could be loaded: a line each, with its name and what it is for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub skills: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub role: Role,
     #[serde(skip_serializing_if = "is_default")]
     pub audience: Audience,

@@ -18,7 +18,9 @@ pub trait Catalog {
     /// About how many tokens `specs` adds to a request.
     fn spec_tokens(&self) -> u64;
     /// The names of the others.
-    fn deferred(&self) -> Vec<&str>;
+    fn deferred(&self) -> Vec<String>;
+    /// What the servers behind some of them have to say, for the system prompt.
+    fn instructions(&self) -> String;
     /// Validates a call. The error is written for the model, and holds the schema.
     fn check(&self, tool: &str, args: &mut serde_json::Value) -> Result<Class, String>;
 }
@@ -49,6 +51,19 @@ pub enum Class {
     Inward,
     /// Runs alone, and is never started twice.
     Changing,
+    /// Concurrent, and never started twice.
+    Alongside,
+}
+
+impl Class {
+    pub fn is_concurrent(self) -> bool {
+        matches!(self, Self::ReadOnly | Self::Alongside)
+    }
+
+    /// Whether its start must be on disk first.
+    pub fn changes_things(self) -> bool {
+        matches!(self, Self::Changing | Self::Alongside)
+    }
 }
 
 /// What a call would do, found out without doing it.

@@ -281,10 +281,11 @@ fn digest(text: &str) -> String {
 /// result already says what was wrong with it.
 fn replayable(arguments: &str) -> &RawValue {
     let parse = |text| serde_json::from_str::<&RawValue>(text).ok().filter(|raw| raw.get().starts_with('{'));
-    // Skimming lets half a surrogate pair through.
-    let is_unicode = || {
-        !(arguments.contains("\\ud") || arguments.contains("\\uD"))
+    // Skimming lets through half a surrogate pair, and nesting past the 128 levels of a full parse.
+    let parses_fully = || {
+        let may_be_deep = memchr::memchr2_iter(b'[', b'{', arguments.as_bytes()).nth(127).is_some();
+        !(may_be_deep || arguments.contains("\\ud") || arguments.contains("\\uD"))
             || serde_json::from_str::<Value>(arguments).is_ok()
     };
-    parse(arguments).filter(|_| is_unicode()).or_else(|| parse("{}")).expect("`{}` is an object")
+    parse(arguments).filter(|_| parses_fully()).or_else(|| parse("{}")).expect("`{}` is an object")
 }

@@ -1,6 +1,8 @@
 //! What a tool call is given besides its arguments.
 
+use super::ToolError;
 use crate::engine::knowledge::Knowledge;
+use crate::engine::tool::Need;
 use crate::home::{Env, Home};
 use crate::protocol::{Grant, RunId, SessionId};
 use crate::store::Db;
@@ -27,9 +29,27 @@ pub struct CallContext {
     pub progress: Progress,
     /// Set when the call has timed out or was cancelled.
     pub cancel: CancellationToken,
+    /// What the call needed when the gate let it through. `None` while it is being planned.
+    pub cleared: Option<Arc<Need>>,
 }
 
 impl CallContext {
+    /// Refuses a call that has come to need more than the gate cleared, as when another process
+    /// has swapped a file for a link since it was planned.
+    pub fn check_cleared(&self, need: &Need) -> Result<(), ToolError> {
+        match (need, self.cleared.as_deref()) {
+            (Need::Nothing | Need::Answers(_), _) | (_, None) => Ok(()),
+            (Need::Approval(_, now), Some(Need::Approval(_, then)))
+                if now.details.iter().all(|line| then.details.contains(line)) =>
+            {
+                Ok(())
+            }
+            _ => Err(ToolError::new(
+                "A path changed after the call was checked, so it did not run. Call it again.",
+            )),
+        }
+    }
+
     /// A grant for `tool`, bound to this work directory and to `scope`.
     pub fn grant(&self, tool: &str, scope: String) -> Grant {
         Grant { tool: tool.into(), dir: self.work_dir.to_string_lossy().into(), scope }

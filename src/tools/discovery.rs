@@ -32,7 +32,8 @@ impl Tool for FindTools {
         let query = args.query.to_lowercase();
         let words: Vec<_> =
             query.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| word.len() > 2).collect();
-        let deferred = || registry.entries().iter().filter(|entry| entry.listing == Listing::Deferred);
+        let listed = registry.listed();
+        let deferred = || listed.iter().filter(|entry| entry.listing == Listing::Deferred);
         let mut found: Vec<_> =
             deferred().map(|entry| (score(entry, &words), entry)).filter(|(score, _)| *score > 0).collect();
         if found.is_empty() {

@@ -4,8 +4,10 @@ use super::DynTool;
 use crate::engine::model::ToolSpec;
 use crate::engine::tool::{Catalog, Class};
 use crate::text;
+use arc_swap::ArcSwap;
 use schemars::transform::RecursiveTransform;
 use serde_json::Value;
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,12 +23,19 @@ const MAX_FAULTS: usize = 5;
 
 #[derive(Default)]
 pub struct Registry {
-    tools: Vec<Entry>,
+    built_in: Vec<Arc<Entry>>,
+    /// Tools that come and go, by where they come from. Readers take a snapshot and never wait.
+    added: ArcSwap<BTreeMap<String, Arc<Source>>>,
     specs: OnceLock<(Arc<[ToolSpec]>, u64)>,
 }
 
+struct Source {
+    tools: Vec<Arc<Entry>>,
+    instructions: String,
+}
+
 /// Schemas and validators are made on first use, which keeps them out of start-up.
-pub(super) struct Entry {
+pub struct Entry {
     pub tool: Box<dyn DynTool>,
     pub listing: Listing,
     schema: OnceLock<Value>,
@@ -34,6 +43,10 @@ pub(super) struct Entry {
 }
 
 impl Entry {
+    fn new(listing: Listing, tool: Box<dyn DynTool>) -> Arc<Self> {
+        Arc::new(Self { tool, listing, schema: OnceLock::new(), validator: OnceLock::new() })
+    }
+
     pub fn schema(&self) -> &Value {
         self.schema.get_or_init(|| self.tool.schema())
     }
@@ -63,44 +76,51 @@ impl Entry {
 
 impl Registry {
     pub fn with(mut self, listing: Listing, tool: impl DynTool + 'static) -> Self {
-        self.tools.push(Entry {
-            tool: Box::new(tool),
-            listing,
-            schema: OnceLock::new(),
-            validator: OnceLock::new(),
-        });
+        self.built_in.push(Entry::new(listing, Box::new(tool)));
         self
     }
 
-    pub(super) fn entries(&self) -> &[Entry] {
-        &self.tools
+    /// Replaces the deferred tools that come from `source`, such as one MCP server. They can be
+    /// called at once, and are named to the model from its next run.
+    pub fn set(&self, source: &str, tools: Vec<Box<dyn DynTool>>, instructions: String) {
+        let mut tools: Vec<_> = tools.into_iter().map(|tool| Entry::new(Listing::Deferred, tool)).collect();
+        tools.sort_by(|a, b| a.tool.name().cmp(b.tool.name()));
+        let set = Arc::new(Source { tools, instructions });
+        self.added.rcu(|added| {
+            let mut added = BTreeMap::clone(added);
+            added.insert(source.into(), set.clone());
+            added
+        });
+    }
+
+    /// Every tool that the model may know of, in an order that does not depend on timing.
+    pub fn listed(&self) -> Vec<Arc<Entry>> {
+        let added = self.added.load();
+        let all = self.built_in.iter().chain(added.values().flat_map(|source| &source.tools));
+        all.filter(|entry| entry.listing == Listing::Core || entry.tool.is_listed()).cloned().collect()
     }
 
     /// The error names the nearest tool that exists.
-    pub fn get(&self, name: &str) -> Result<&dyn DynTool, String> {
-        Ok(&*self.entry(name)?.tool)
-    }
-
-    fn entry(&self, name: &str) -> Result<&Entry, String> {
-        self.tools.iter().find(|entry| entry.tool.name() == name).ok_or_else(|| {
+    pub fn get(&self, name: &str) -> Result<Arc<Entry>, String> {
+        let added = self.added.load();
+        let mut all = self.built_in.iter().chain(added.values().flat_map(|source| &source.tools));
+        all.find(|entry| entry.tool.name() == name).cloned().ok_or_else(|| {
+            let listed = self.listed();
             let nearest =
-                text::nearest(name, self.tools.iter().map(|entry| entry.tool.name())).unwrap_or_default();
+                text::nearest(name, listed.iter().map(|entry| entry.tool.name())).unwrap_or_default();
             format!("There is no tool named {}. The nearest name is {nearest}.", text::brief(name, 100))
         })
     }
 
-    fn listed(&self, listing: Listing) -> impl Iterator<Item = &Entry> {
-        self.tools.iter().filter(move |entry| entry.listing == listing)
-    }
-
     fn core(&self) -> &(Arc<[ToolSpec]>, u64) {
         self.specs.get_or_init(|| {
-            let spec = |entry: &Entry| ToolSpec {
+            let spec = |entry: &Arc<Entry>| ToolSpec {
                 name: entry.tool.name().into(),
                 description: entry.tool.description().into(),
                 parameters: entry.schema().clone(),
             };
-            let specs: Arc<[_]> = self.listed(Listing::Core).map(spec).collect();
+            let specs: Arc<[_]> =
+                self.built_in.iter().filter(|entry| entry.listing == Listing::Core).map(spec).collect();
             let tokens = specs.iter().map(ToolSpec::tokens).sum();
             (specs, tokens)
         })
@@ -116,18 +136,28 @@ impl Catalog for Registry {
         self.core().1
     }
 
-    fn deferred(&self) -> Vec<&str> {
-        self.listed(Listing::Deferred).map(|entry| entry.tool.name()).collect()
+    fn deferred(&self) -> Vec<String> {
+        self.listed()
+            .iter()
+            .filter(|entry| entry.listing == Listing::Deferred)
+            .map(|entry| entry.tool.name().into())
+            .collect()
+    }
+
+    fn instructions(&self) -> String {
+        let added = self.added.load();
+        let given = added.values().map(|source| source.instructions.trim()).filter(|text| !text.is_empty());
+        given.collect::<Vec<_>>().join("\n\n")
     }
 
     fn check(&self, tool: &str, args: &mut Value) -> Result<Class, String> {
-        let entry = self.entry(tool)?;
-        // Models trained on strict schemas write null for an argument that they leave out.
-        if let Some(args) = args.as_object_mut() {
-            args.retain(|_, value| !value.is_null());
+        let entry = self.get(tool)?;
+        if entry.validate(args).is_err() {
+            // Models trained on strict schemas write null for an argument that they leave out.
+            args.as_object_mut().into_iter().for_each(|args| args.retain(|_, value| !value.is_null()));
+            entry.validate(args)?;
         }
-        entry.validate(args)?;
-        Ok(entry.tool.class())
+        Ok(entry.tool.class(args))
     }
 }
 

@@ -41,6 +41,16 @@ pub trait Tool: Send + Sync + 'static {
     /// It shares a thread with other calls: anything slow goes through [`blocking`].
     fn run(&self, args: Self::Args, cx: &CallContext) -> impl Future<Output = Result<Output, ToolError>>;
 
+    /// The class of one call, for a tool where that depends on the arguments.
+    fn class(&self, _args: &Value) -> Class {
+        Self::CLASS
+    }
+
+    /// A deferred tool whose prerequisite is missing is not named to the model.
+    fn is_listed(&self) -> bool {
+        true
+    }
+
     /// When to give up on the call, if not after `limits.tool_timeout_s`.
     fn timeout(&self, _args: &Self::Args) -> Option<Duration> {
         None
@@ -52,7 +62,8 @@ pub trait DynTool: Send + Sync {
     fn name(&self) -> &str;
     fn description(&self) -> &str;
     fn schema(&self) -> Value;
-    fn class(&self) -> Class;
+    fn class(&self, args: &Value) -> Class;
+    fn is_listed(&self) -> bool;
     fn timeout(&self, args: &Value) -> Option<Duration>;
     fn plan(&self, args: &Value, cx: &CallContext) -> Result<Plan, ToolError>;
     fn run<'a>(
@@ -75,8 +86,12 @@ impl<T: Tool> DynTool for T {
         super::registry::schema_of::<T::Args>()
     }
 
-    fn class(&self) -> Class {
-        T::CLASS
+    fn class(&self, args: &Value) -> Class {
+        Tool::class(self, args)
+    }
+
+    fn is_listed(&self) -> bool {
+        Tool::is_listed(self)
     }
 
     fn timeout(&self, args: &Value) -> Option<Duration> {

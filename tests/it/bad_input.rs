@@ -177,3 +177,10 @@ fn a_daemon_with_no_model_stays_up_and_says_how_to_add_one() {
     assert_eq!(error["code"], "no_model");
     assert_has(&error["message"], &["OPENAI_API_KEY"]);
 }
+
+#[test]
+fn arguments_nested_too_deep_to_parse_are_not_replayed() {
+    let deep = format!("{{\"paths\":{}{}}}", "[".repeat(5000), "]".repeat(5000));
+    let (errand, _model) = start([call("read_files", deep), say("Oops.")]);
+    errand.send("go").done();
+}

@@ -236,3 +236,10 @@ fn after_reading_the_web_a_url_that_the_model_composed_asks() {
     errand.send(&format!("look around {}", elsewhere.url("/"))).done();
     assert_eq!(elsewhere.hits(), ["/linked", "/composed"]);
 }
+
+#[test]
+fn always_holds_for_a_command_that_redirects_its_output_to_a_file() {
+    let (errand, _model) = start([shell("echo ran >> log"), shell("echo ran >> log"), say("Done.")]);
+    errand.decide(&errand.send("go"), "always").done();
+    assert_eq!(errand.read("log"), "ran\nran\n");
+}

@@ -107,10 +107,11 @@ impl Session {
                 };
                 plans.map(or_errors).map(move |plans| returned(Returned::Plans(plans))).boxed_local()
             }
-            Effect::Call { scope, call } => {
+            Effect::Call { scope, call, cleared } => {
                 let session = session.clone();
                 let progress = Arc::new(move |text| session.do_send(Heard(Input::Progress { ticket, text })));
-                let output = self.services.executor.send(RunCall(owner(scope), call, progress));
+                let output =
+                    self.services.executor.send(RunCall { owner: owner(scope), call, cleared, progress });
                 let or_error = |output: Result<_, _>| {
                     output.unwrap_or_else(|error| Output::error(unavailable(error).message))
                 };

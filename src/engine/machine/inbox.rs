@@ -52,7 +52,7 @@ impl Engine {
         let (system, context) = match &setup.stateless {
             Some(client) => (assembly::stateless_prompt(&time, setup, client, &*self.catalog), Vec::new()),
             None => (
-                assembly::system_prompt(setup),
+                assembly::system_prompt(setup, &*self.catalog),
                 assembly::turn_context(&time, setup, skill, &*self.catalog, &self.state.history),
             ),
         };

@@ -5,7 +5,7 @@ use crate::engine::model::{Delta, Failure, ModelRequest, Reply};
 use crate::engine::record::Entry;
 use crate::engine::routing::{RouteQuery, Routing};
 use crate::engine::setup::{Incoming, Setup};
-use crate::engine::tool::{Invocation, Output, Planned};
+use crate::engine::tool::{Invocation, Need, Output, Planned};
 use crate::protocol::{Answer, Event, Millis, ModelName, QuestionId, Role, RunId};
 use std::sync::Arc;
 
@@ -69,7 +69,7 @@ pub enum Effect {
     Route(RouteQuery),
     Ask { model: ModelName, request: ModelRequest },
     Plan { scope: CallScope, calls: Vec<Invocation> },
-    Call { scope: CallScope, call: Invocation },
+    Call { scope: CallScope, call: Invocation, cleared: Need },
     Wake { at: Millis },
 }
 

@@ -124,7 +124,9 @@ impl Engine {
             match &self.state.run {
                 None => self.start_run(),
                 Some(Run { round: Some(_), .. }) => self.dispatch(),
-                Some(run) if run.answered => self.end(Outcome { status: RunStatus::Done, ..run.outcome.clone() }),
+                Some(run) if run.answered => {
+                    self.end(Outcome { status: RunStatus::Done, ..run.outcome.clone() })
+                }
                 Some(_) => self.next_request(),
             }
         }

@@ -50,7 +50,7 @@ impl Engine {
             // Started, yet not running in this process: the daemon died under it.
             match if slot.started { Err(OUTCOME_UNKNOWN.into()) } else { self.resolve(index, &slot.call) } {
                 Err(reason) => refused.push((index, slot.call.name.clone(), reason)),
-                Ok(call) if call.class == Class::ReadOnly => segment.push(call),
+                Ok(call) if call.class.is_concurrent() => segment.push(call),
                 Ok(call) => {
                     if segment.is_empty() {
                         segment.push(call);
@@ -150,7 +150,7 @@ impl Engine {
             && let Some(cleared) = self.flight.queued.pop_front()
         {
             let Cleared { call, plan, .. } = &cleared;
-            if call.class == Class::Changing {
+            if call.class.changes_things() {
                 self.record(Record::CallStarted { index: call.index, touches: plan.touches.clone() });
             }
             self.show(EventKind::ToolStarted {
@@ -158,7 +158,11 @@ impl Engine {
                 tool: call.tool.clone(),
                 title: plan.title.clone(),
             });
-            let ticket = self.start(Effect::Call { scope: self.scope(), call: call.clone() });
+            let ticket = self.start(Effect::Call {
+                scope: self.scope(),
+                call: call.clone(),
+                cleared: plan.need.clone(),
+            });
             self.flight.running.insert(ticket, cleared);
         }
     }

@@ -101,7 +101,8 @@ fn scripts(argv: &[String], cx: &CallContext) -> BTreeSet<PathBuf> {
         let unversioned = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
         if listed(INTERPRETERS, program) || listed(INTERPRETERS, unversioned) || word == "run" {
             (script_expected, interpreting) = (true, true);
-        } else {
+        // What follows a `>` is written, not run.
+        } else if previous != ">" {
             for path in folders.iter().map(|folder| folder.join(&word)).filter(|path| path.is_file()) {
                 let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
                 if script_expected
@@ -120,7 +121,7 @@ fn scripts(argv: &[String], cx: &CallContext) -> BTreeSet<PathBuf> {
 
 /// `argument` itself, and its parts if it is a piece of shell or an `--option=value`.
 fn words(argument: &str) -> Vec<String> {
-    let spaced = argument.replace([';', '&', '|', '(', ')', '<', '>', '`', '='], " ");
+    let spaced = argument.replace([';', '&', '|', '(', ')', '<', '`', '='], " ").replace('>', " > ");
     let mut words =
         shlex::split(&spaced).unwrap_or_else(|| spaced.split_whitespace().map(Into::into).collect());
     if words != [argument] {

@@ -47,7 +47,8 @@ fn action() -> impl Strategy<Value = Action> {
         1 => Just(r#"{"name":"change","args":{}}"#.to_owned()),
         1 => Just("{broken".to_owned()),
     ];
-    let call = (select(&["read", "read", "peek", "change", "change", "ask", "run_tool", "unknown"][..]), arguments);
+    let call =
+        (select(&["read", "read", "peek", "change", "change", "ask", "run_tool", "unknown"][..]), arguments);
     let stop = prop_oneof![12 => Just(Stop::End), 1 => Just(Stop::OutputLimit), 1 => Just(Stop::Refusal)];
     let says = prop_oneof![
         2 => select(&["answer", "answer", "", "[REFUSED] no"][..]).prop_map(Says::Text),
@@ -66,7 +67,11 @@ fn action() -> impl Strategy<Value = Action> {
 }
 
 fn config() -> Config {
-    Config::parse("timezone = 'UTC'\n[limits]\nmax_tool_iterations = 4\nmax_parallel_tools = 2", "test".as_ref()).unwrap()
+    Config::parse(
+        "timezone = 'UTC'\n[limits]\nmax_tool_iterations = 4\nmax_parallel_tools = 2",
+        "test".as_ref(),
+    )
+    .unwrap()
 }
 
 fn resumed(config: &Config, journal: &[Entry]) -> World {
@@ -93,7 +98,9 @@ fn perform(world: &mut World, config: &Config, action: &Action) {
             }
         }
         Action::Restart => *world = resumed(config, &world.journal),
-        Action::Finish(index, says) if !world.in_flight.is_empty() => world.finish(index.index(world.in_flight.len()), |model| says.perform(model)),
+        Action::Finish(index, says) if !world.in_flight.is_empty() => {
+            world.finish(index.index(world.in_flight.len()), |model| says.perform(model))
+        }
         Action::Cancel(_) | Action::Finish(..) => {}
     }
 }
@@ -107,7 +114,9 @@ fn assert_all_accounted_for(journal: &[Entry]) {
             Record::Joined { .. } | Record::Ended { .. } => assert!(open.remove(run.as_str())),
             Record::Asked { question, .. } => assert!(open.insert(question.id.as_str())),
             Record::Settled { question, .. } => assert!(open.remove(question.as_str())),
-            Record::Replied { message, .. } => assert!(message.calls.iter().all(|call| open.insert(&call.id))),
+            Record::Replied { message, .. } => {
+                assert!(message.calls.iter().all(|call| open.insert(&call.id)))
+            }
             Record::CallFinished { call_id, .. } => assert!(open.remove(call_id.as_str())),
             _ => {}
         }
@@ -159,5 +168,7 @@ fn a_retry_waits_out_its_stored_deadline_however_often_the_daemon_restarts() {
         assert!(matches!(world.in_flight[..], [(_, Effect::Wake { at: 5000 })]), "{:?}", world.in_flight);
     }
     world.run_out();
-    assert!(matches!(&world.journal.last().unwrap().record, Record::Ended { outcome } if outcome.text == "done"));
+    assert!(
+        matches!(&world.journal.last().unwrap().record, Record::Ended { outcome } if outcome.text == "done")
+    );
 }

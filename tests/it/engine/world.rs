@@ -28,8 +28,12 @@ impl Catalog for Tools {
         0
     }
 
-    fn deferred(&self) -> Vec<&str> {
-        vec!["ask"]
+    fn deferred(&self) -> Vec<String> {
+        vec!["ask".into()]
+    }
+
+    fn instructions(&self) -> String {
+        String::new()
     }
 
     fn check(&self, tool: &str, _: &mut Value) -> Result<Class, String> {
@@ -57,11 +61,24 @@ pub struct World {
 impl World {
     /// A daemon that starts on this journal, which makes the trip through its stored form.
     pub fn start(config: &Config, journal: &[Entry]) -> Self {
-        let stored = |entry: &Entry| Entry { record: serde_json::from_str(&serde_json::to_string(&entry.record).unwrap()).unwrap(), ..entry.clone() };
+        let stored = |entry: &Entry| Entry {
+            record: serde_json::from_str(&serde_json::to_string(&entry.record).unwrap()).unwrap(),
+            ..entry.clone()
+        };
         let journal: Vec<_> = journal.iter().map(stored).collect();
-        let model = |name: &str| Candidate { name: name.into(), tier: Tier::A, context_window: None, cooling_until: None };
+        let model = |name: &str| Candidate {
+            name: name.into(),
+            tier: Tier::A,
+            context_window: None,
+            cooling_until: None,
+        };
         Self {
-            engine: Engine::new("s".into(), State::replay(&journal), Arc::new(config.rules()), Arc::new(Tools)),
+            engine: Engine::new(
+                "s".into(),
+                State::replay(&journal),
+                Arc::new(config.rules()),
+                Arc::new(Tools),
+            ),
             now: journal.last().map_or(0, |entry| entry.at),
             in_flight: Vec::new(),
             models: vec![model("one/m"), model("two/m")],
@@ -75,14 +92,24 @@ impl World {
         let step = self.engine.handle(input, self.now)?;
         for entry in step.entries {
             assert_eq!(entry.seq, self.journal.len() as u64 + 1);
-            let forgotten = |outcome: &Outcome| outcome.stopped == Some(Stopped::Refused) || outcome.error.as_ref().is_some_and(|error| error.code == ErrorCode::ContextOverflow);
-            self.prefix.take_if(|_| matches!(&entry.record, Record::Trimmed { .. }) || matches!(&entry.record, Record::Ended { outcome } if forgotten(outcome)));
+            let forgotten = |outcome: &Outcome| {
+                outcome.stopped == Some(Stopped::Refused)
+                    || outcome.error.as_ref().is_some_and(|error| error.code == ErrorCode::ContextOverflow)
+            };
+            self.prefix.take_if(|_| {
+                matches!(&entry.record, Record::Trimmed { .. })
+                    || matches!(&entry.record, Record::Ended { outcome } if forgotten(outcome))
+            });
             self.journal.push(entry);
         }
         step.effects.iter().for_each(|(_, effect)| self.check(effect));
         self.in_flight.extend(step.effects);
         self.in_flight.retain(|(ticket, _)| self.engine.awaits(*ticket));
-        assert_eq!(self.in_flight.is_empty(), self.engine.state().is_idle(), "work is due exactly when something is in flight");
+        assert_eq!(
+            self.in_flight.is_empty(),
+            self.engine.state().is_idle(),
+            "work is due exactly when something is in flight"
+        );
         Ok(())
     }
 
@@ -90,13 +117,23 @@ impl World {
         match effect {
             Effect::Ask { request, .. } => {
                 assert_paired(&request.messages);
-                assert!(!matches!(**request.messages.last().unwrap(), Message::Assistant(_)), "the model is asked to answer itself");
+                assert!(
+                    !matches!(**request.messages.last().unwrap(), Message::Assistant(_)),
+                    "the model is asked to answer itself"
+                );
                 if let Some(before) = self.prefix.replace(request.clone()) {
-                    assert!(request.system == before.system && request.messages.starts_with(&before.messages), "history was rewritten");
+                    assert!(
+                        request.system == before.system && request.messages.starts_with(&before.messages),
+                        "history was rewritten"
+                    );
                 }
             }
             Effect::Call { call, .. } if call.class == Class::Changing => {
-                assert!(unsafe_starts(&self.journal).contains(&call.call_id), "{} started before its record", call.call_id);
+                assert!(
+                    unsafe_starts(&self.journal).contains(&call.call_id),
+                    "{} started before its record",
+                    call.call_id
+                );
                 assert!(self.unsafe_starts.insert(call.call_id.clone()), "{} started twice", call.call_id);
             }
             _ => {}
@@ -133,15 +170,29 @@ impl World {
     }
 
     fn route(&self, query: &RouteQuery) -> Result<Route, NoRoute> {
-        let named: Vec<_> = self.models.iter().filter(|model| query.pinned.as_ref().is_none_or(|name| *name == model.name)).cloned().collect();
-        let first = *routing::order(&named, query, Kind::Work, None).first().ok_or(NoRoute::Exhausted(Vec::new()))?;
-        Ok(Route { model: first.name.clone(), kind: Kind::Work, reasoning: None, context_window: first.context_window, prices: None })
+        let named: Vec<_> = self
+            .models
+            .iter()
+            .filter(|model| query.pinned.as_ref().is_none_or(|name| *name == model.name))
+            .cloned()
+            .collect();
+        let first =
+            *routing::order(&named, query, Kind::Work, None).first().ok_or(NoRoute::Exhausted(Vec::new()))?;
+        Ok(Route {
+            model: first.name.clone(),
+            kind: Kind::Work,
+            reasoning: None,
+            context_window: first.context_window,
+            prices: None,
+        })
     }
 
     pub fn decide(&mut self, decision: Decision) {
         let Some(question) = self.engine.state().question() else { return };
         let answer = match (&question.body, decision) {
-            (QuestionBody::AskUser { .. }, Decision::Approve | Decision::Always) => Answer { answers: Some(vec![Picked::One("this".into())]), ..Answer::default() },
+            (QuestionBody::AskUser { .. }, Decision::Approve | Decision::Always) => {
+                Answer { answers: Some(vec![Picked::One("this".into())]), ..Answer::default() }
+            }
             _ => Answer::decide(decision, None),
         };
         self.handle(Input::Answer { question: question.id.clone(), answer }).unwrap();
@@ -161,9 +212,23 @@ impl World {
 }
 
 pub fn reply(model: &ModelName, text: &str, calls: &[(&str, String)]) -> Reply {
-    let call = |(name, arguments): &(&str, String)| ToolCall { id: "call_0".into(), name: (*name).into(), arguments: arguments.clone() };
-    let message = Assistant { model: model.clone(), text: text.into(), reasoning: String::new(), calls: calls.iter().map(call).collect(), private: None };
-    Reply { message, stop: Stop::End, usage: Some(Usage { input_tokens: 10, output_tokens: 1, cost_usd: Some(0.1), ..Usage::default() }) }
+    let call = |(name, arguments): &(&str, String)| ToolCall {
+        id: "call_0".into(),
+        name: (*name).into(),
+        arguments: arguments.clone(),
+    };
+    let message = Assistant {
+        model: model.clone(),
+        text: text.into(),
+        reasoning: String::new(),
+        calls: calls.iter().map(call).collect(),
+        private: None,
+    };
+    Reply {
+        message,
+        stop: Stop::End,
+        usage: Some(Usage { input_tokens: 10, output_tokens: 1, cost_usd: Some(0.1), ..Usage::default() }),
+    }
 }
 
 pub fn failure(kind: FailureKind) -> Failure {
@@ -175,7 +240,10 @@ fn plan(call: &Invocation) -> Planned {
     let (need, touches) = match call.tool.as_str() {
         "peek" => (Need::Approval(Risk::Wide, confirmation), Touches::Unstamped),
         "change" => (Need::Approval(Risk::Contained, confirmation), Touches::Anything),
-        "ask" => (Need::Answers(vec![Prompt { question: "Which?".into(), options: Vec::new(), multiple: false }]), Touches::Nothing),
+        "ask" => (
+            Need::Answers(vec![Prompt { question: "Which?".into(), options: Vec::new(), multiple: false }]),
+            Touches::Nothing,
+        ),
         _ => (Need::Nothing, Touches::Files(Vec::new())),
     };
     Planned { plan: Plan { title: String::new(), need, touches }, granted: false }
@@ -198,7 +266,9 @@ pub fn assert_paired(messages: &[Arc<Message>]) {
     let (mut open, mut ids) = (Vec::new(), HashSet::new());
     for message in messages {
         match &**message {
-            Message::Tool(result) => assert_eq!(Some(&result.call_id), open.pop(), "a result is out of place"),
+            Message::Tool(result) => {
+                assert_eq!(Some(&result.call_id), open.pop(), "a result is out of place")
+            }
             _ if !open.is_empty() => panic!("{open:?} have no results"),
             Message::Assistant(reply) => {
                 assert!(!reply.text.is_empty() || !reply.calls.is_empty(), "an empty reply was kept");

@@ -184,3 +184,29 @@ async fn pipes_sockets_and_loops_fail_at_once() {
     assert_eq!(search(&mut bench, ".", "needle").await.unwrap(), "plain\n1:needle\n");
     assert_eq!(search(&mut bench, "odd", "needle").await.unwrap(), "odd/file\n1:needle\n");
 }
+
+#[actix::test]
+async fn a_path_swapped_for_a_link_after_the_gate_is_neither_read_nor_changed() {
+    let mut bench = Workbench::new();
+    let outside = bench.write("../outside/note.txt", "private");
+    let folder = bench
+        .write("folder/note.txt", "public")
+        .with_file_name("")
+        .components()
+        .collect::<std::path::PathBuf>();
+    let calls: [(&dyn DynTool, _); 3] = [
+        (&ReadFiles, json!({"paths": ["folder/note.txt"]})),
+        (&FindFiles, json!({"mode": "search", "dir": "folder", "pattern": "p"})),
+        (&EditFile, json!({"mode": "write", "path": "folder/note.txt", "content": "changed"})),
+    ];
+    let plans = calls.each_ref().map(|(tool, args)| bench.plan(*tool, args.clone()).unwrap());
+    std::fs::remove_dir_all(&folder).unwrap();
+    std::os::unix::fs::symlink(outside.parent().unwrap(), &folder).unwrap();
+    for ((tool, args), plan) in calls.into_iter().zip(plans) {
+        bench.cx.cleared = Some(plan.need.into());
+        assert!(
+            call(&mut bench, tool, args).await.unwrap_err().contains("changed after the call was checked")
+        );
+    }
+    assert_eq!(std::fs::read_to_string(outside).unwrap(), "private");
+}

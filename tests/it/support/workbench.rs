@@ -33,6 +33,7 @@ impl Workbench {
             output_bytes: 32768,
             progress: Arc::new(drop),
             cancel: Default::default(),
+            cleared: None,
         };
         Self { cx, _scratch: scratch }
     }

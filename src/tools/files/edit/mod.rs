@@ -77,6 +77,7 @@ impl Tool for EditFile {
         let cx = cx.clone();
         blocking(move || {
             let changes = args.prepare(Scope::from(&cx).resolve(&args.path)?, &cx)?;
+            cx.check_cleared(&need_to_change(&changes, &args, &cx))?;
             let mut output = make(&changes, &args, &cx);
             if !output.is_error && args.new_text().any(|text| text.contains(MASK)) {
                 output.text += &format!("\nThe file holds the words {MASK}, not a secret.");

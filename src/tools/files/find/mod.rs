@@ -56,7 +56,12 @@ impl Tool for FindFiles {
 
     async fn run(&self, args: Args, cx: &CallContext) -> Result<Output, ToolError> {
         let cx = cx.clone();
-        blocking(move || Query::new(&args, &cx)?.answer(&cx).map(Output::text)).await
+        blocking(move || {
+            let query = Query::new(&args, &cx)?;
+            cx.check_cleared(&need_to_look(<Self as Tool>::NAME, "Search", [&query.root], &cx))?;
+            query.answer(&cx).map(Output::text)
+        })
+        .await
     }
 }
 

@@ -163,6 +163,7 @@ struct Reading<'a> {
 
 impl Reading<'_> {
     fn read(&mut self, place: &Place) -> Result<Section, ToolError> {
+        self.cx.check_cleared(&need_to_look(<ReadFiles as Tool>::NAME, "Read", [place], self.cx))?;
         let Some((file, metadata)) = disk::open_file(place)? else {
             if self.cx.knowledge.files.contains_key(&place.path) {
                 self.output.learned.files.push((place.path.clone(), None));
