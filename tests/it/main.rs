@@ -14,6 +14,7 @@ mod http_runs;
 mod http_sessions;
 mod live;
 mod main_job;
+mod markdown;
 mod passes;
 mod provider_faults;
 mod recovery;

@@ -4,6 +4,7 @@
 pub mod api;
 pub mod daemon;
 pub mod loopback;
+pub mod markup;
 pub mod model;
 pub mod pages;
 pub mod prelude;

@@ -1,0 +1,3 @@
+//! What the chat bots share.
+
+pub mod markdown;
