@@ -12,6 +12,12 @@ pub fn tail(text: &str, max: usize) -> &str {
     text.split_at(text.ceil_char_boundary(text.len().saturating_sub(max))).1
 }
 
+/// `text` in about `max` bytes: its start and its end, with `gap` in place of the rest.
+pub fn shorten<'a>(text: &'a str, max: usize, gap: &str) -> Cow<'a, str> {
+    let half = max.saturating_sub(gap.len()) / 2;
+    if text.len() <= max { text.into() } else { [head(text, half), gap, tail(text, half)].concat().into() }
+}
+
 /// `text` on one line, ending in an ellipsis if it is longer than `max` bytes.
 pub fn brief(text: &str, max: usize) -> String {
     let text = text.trim();

@@ -37,7 +37,7 @@ pub struct Services {
 #[derive(Clone)]
 pub struct Agent {
     pub(super) services: Arc<Services>,
-    sessions: Addr<Sessions>,
+    pub(super) sessions: Addr<Sessions>,
 }
 
 impl Agent {
@@ -51,8 +51,9 @@ impl Agent {
     pub async fn recover(&self) -> Result<(), Error> {
         // On the writer's connection: a reader would be opened just for this.
         let unfinished = self.db().write(Durability::Committed, store::runs::unfinished_sessions).await?;
-        let woken = unfinished.iter().map(|session| async move {
-            if let Err(error) = self.command(session, Command::Apply { input: None, watcher: None }).await {
+        let woken = unfinished.iter().map(|(session, is_orphan)| async move {
+            let input = is_orphan.then(|| Input::CancelAll { role: Role::Owner, author: None }.into());
+            if let Err(error) = self.command(session, Command::Apply { input, watcher: None }).await {
                 tracing::error!(%session, %error, "cannot resume a session");
             }
         });
@@ -108,12 +109,10 @@ impl Agent {
         self.follow(id, Detail::Status, None).await?.settled(patience).await
     }
 
-    /// Cancelling a run that has ended changes nothing.
+    /// Cancelling a run that has ended stops only its background jobs.
     pub async fn cancel(&self, id: RunId) -> Result<RunView, Error> {
         let run = self.stored_run(id.clone()).await?;
-        if run.end.is_none() {
-            self.apply(&run.session, Input::Cancel { run: run.id }).await?;
-        }
+        self.apply(&run.session, Input::Cancel { run: run.id }).await?;
         self.run(id, Duration::ZERO).await
     }
 
@@ -139,7 +138,17 @@ impl Agent {
             });
         };
         answer.texts_mut().for_each(crate::secrets::mask_in_place);
-        let seq = self.apply(&question.session_id, Input::Answer { question: id, answer }).await?;
+        let (session, settlement) = (&question.session_id, answer.clone().settle(&question.body)?);
+        let asker = question.subagent.as_ref().unwrap_or(session);
+        let mut seq = self.apply(asker, Input::Answer { question: id.clone(), answer }).await?;
+        if asker != session {
+            seq = match settlement {
+                Settlement::Withdrawn => {
+                    self.apply(session, Input::Cancel { run: question.run_id.clone() }).await?
+                }
+                settlement => self.apply(session, Input::ChildSettled { question: id, settlement }).await?,
+            };
+        }
         Ok((question.run_id.clone(), seq))
     }
 
@@ -180,7 +189,12 @@ impl Agent {
     }
 
     async fn apply(&self, session: &SessionId, input: Input) -> Result<u64, Error> {
-        self.command(session, Command::Apply { input: Some(input.into()), watcher: None }).await
+        self.command(session, Command::apply(input)).await
+    }
+
+    /// For a command whose outcome nobody waits for.
+    pub(super) fn tell(&self, session: &SessionId, command: Command) {
+        self.sessions.do_send(ToSession { session: session.clone(), command, reply: oneshot::channel().0 });
     }
 
     /// Sent with a reply channel, so that it is carried out even if the caller goes away.

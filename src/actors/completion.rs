@@ -74,6 +74,6 @@ impl Completion {
 impl Drop for Completion {
     fn drop(&mut self) {
         let cancel = Input::CancelAll { role: Role::Owner, author: None };
-        self.tell(Command::Apply { input: Some(cancel.into()), watcher: None });
+        self.tell(Command::apply(cancel));
     }
 }

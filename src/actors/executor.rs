@@ -9,6 +9,7 @@ use crate::engine::tool::{Invocation, Need, Output, Planned};
 use crate::home::{Env, Home};
 use crate::protocol::{Confirmation, Display, SessionId};
 use crate::store::{self, Db};
+use crate::tools::long_work::Delegate;
 use crate::tools::{self, CallContext, Progress, Registry, ToolError, sandbox};
 use crate::{secrets, text};
 use actix::prelude::*;
@@ -51,6 +52,7 @@ pub struct RunCall {
     pub call: Invocation,
     pub cleared: Need,
     pub progress: Progress,
+    pub delegate: Option<Arc<dyn Delegate>>,
 }
 
 impl Actor for Executor {
@@ -91,6 +93,7 @@ impl Executor {
             progress,
             cancel: cancel.child_token(),
             cleared: None,
+            delegate: None,
         }
     }
 }
@@ -149,11 +152,11 @@ impl Handler<RunCall> for Executor {
 
     fn handle(
         &mut self,
-        RunCall { owner, call, cleared, progress }: RunCall,
+        RunCall { owner, call, cleared, progress, delegate }: RunCall,
         _: &mut Context<Self>,
     ) -> Self::Result {
         let span = tracing::info_span!(parent: &owner.span, "tool_call", tool = call.tool.as_str());
-        let cx = CallContext { cleared: Some(Arc::new(cleared)), ..self.context(owner, progress) };
+        let cx = CallContext { cleared: Some(Arc::new(cleared)), delegate, ..self.context(owner, progress) };
         let (registry, timeout) = (self.registry.clone(), self.timeout);
         let work = async move {
             let began = Instant::now();

@@ -10,6 +10,7 @@ mod prepare;
 pub mod router;
 mod session;
 mod sessions;
+mod subagent;
 mod watch;
 
 pub use agent::{Agent, Services};

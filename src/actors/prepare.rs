@@ -2,7 +2,9 @@
 
 use super::{Services, executor};
 use crate::engine::conversation::Message;
-use crate::engine::setup::{Audience, Author, Document, Incoming, Insists, Mode, Setup, Stateless, Term};
+use crate::engine::setup::{
+    Audience, Author, Document, Incoming, Insists, Mode, Setup, Stateless, Task, Term,
+};
 use crate::home::{Env, Home, expand_tilde};
 use crate::protocol::*;
 use crate::tools::{files::attachments, instructions};
@@ -14,6 +16,9 @@ use std::sync::Arc;
 const MAX_ID_BYTES: usize = 256;
 /// Random bytes in a run or session id.
 const ID_BYTES: usize = 10;
+
+/// The front ends that show a reply which nobody is waiting for.
+const UNPROMPTED_ORIGINS: [&str; 3] = ["chat-", "tg-", "dc-"];
 
 /// Who sends a message.
 pub struct Caller {
@@ -45,6 +50,11 @@ pub fn fresh_ids() -> (SessionId, RunId) {
     ids_from(&secrets::random_hex(ID_BYTES))
 }
 
+/// Ids that are the same for the same key within the same scope.
+pub fn keyed_ids(scope: &str, key: &str) -> (SessionId, RunId) {
+    ids_from(&hex::encode(&Sha256::digest(format!("{scope}\n{key}"))[..ID_BYTES]))
+}
+
 fn ids_from(unique: &str) -> (SessionId, RunId) {
     (format!("s{unique}").into(), format!("r{unique}").into())
 }
@@ -60,8 +70,7 @@ pub fn ids(request: &SendRequest, caller: &Caller) -> Result<(SessionId, RunId),
             "session_id must be 1 to {MAX_ID_BYTES} bytes, with no control characters."
         )));
     }
-    let keyed = |key| ids_from(&hex::encode(&Sha256::digest(format!("{named}\n{key}"))[..ID_BYTES]));
-    let (session, message) = caller.key.as_ref().map_or_else(fresh_ids, keyed);
+    let (session, message) = caller.key.as_ref().map_or_else(fresh_ids, |key| keyed_ids(named, key));
     Ok((request.session_id.clone().unwrap_or(session), message))
 }
 
@@ -94,12 +103,16 @@ pub fn prepare(
     if role == Role::Guest {
         (settings.work_dir, settings.permissions, settings.guide, request.permissions) = Default::default();
     }
-    let mut setup = Setup { role, audience, ..setup(services, &request, settings)? };
+    let hears_later = UNPROMPTED_ORIGINS.iter().any(|prefix| message.origin.as_str().starts_with(prefix));
+    let mut setup = Setup { role, audience, hears_later, ..setup(services, &request, settings)? };
     if let Some(shell) = caller.shell {
         let (standard, extras) = executor::split_shell(&shell, &services.config.sandbox);
         (setup.shell, setup.shell_extras) = (Some(standard), extras);
     }
     if role == Role::Owner {
+        if message.text.trim().eq_ignore_ascii_case("/compact") && files.is_empty() {
+            message.task = Task::Compact;
+        }
         message.skill = skill(request.skill.as_deref(), &message.text, &services.home, &setup.work_dir)?;
     }
     (message.attached, message.images) =

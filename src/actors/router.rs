@@ -2,11 +2,13 @@
 //! model a run may call next.
 
 mod cooldowns;
+mod helper;
 mod lease;
 mod ledger;
 mod picking;
 mod source;
 
+pub use helper::{Asker, Consult};
 pub use lease::Lease;
 pub use picking::Pick;
 pub use source::{Keys, ModelSource};

@@ -10,7 +10,7 @@ use super::pending::Notice;
 use super::router::Spent;
 use super::sessions::{Report, Sessions, ToSession};
 use super::watch::Watcher;
-use super::{Services, now};
+use super::{Agent, Services, now};
 use crate::engine::record::{Entry, Record};
 use crate::engine::state::State;
 use crate::engine::{Effect, Engine, Input, Ticket};
@@ -32,6 +32,12 @@ pub(super) enum Command {
     Erase,
 }
 
+impl Command {
+    pub fn apply(input: Input) -> Self {
+        Self::Apply { input: Some(input.into()), watcher: None }
+    }
+}
+
 /// Answered, once all is committed, with the number of the last record before the command.
 pub(super) type Reply = tokio::sync::oneshot::Sender<Result<u64, Error>>;
 
@@ -42,7 +48,7 @@ pub(super) struct Stop;
 /// What an effect sends back.
 #[derive(Message)]
 #[rtype("()")]
-struct Heard(Input);
+pub(super) struct Heard(pub Input);
 
 pub(super) struct Session {
     id: SessionId,
@@ -77,6 +83,7 @@ enum Out {
     Watcher(Watcher, Vec<Event>),
     Reply(Reply, u64),
     Erase(Reply),
+    Forward(SessionId, Input),
 }
 
 impl Actor for Session {
@@ -138,6 +145,11 @@ impl Session {
         }
     }
 
+    /// `None` for a stateless run.
+    fn agent(&self) -> Option<Agent> {
+        Some(Agent { services: self.services.clone(), sessions: self.directory.clone()? })
+    }
+
     fn decide(&mut self, input: Input) -> Result<(), Error> {
         let step = self.engine.handle(input, now())?;
         for spend in step.entries.iter().filter_map(|entry| entry.record.spend()) {
@@ -147,6 +159,7 @@ impl Session {
         let is_kept = |entry: &Entry| self.directory.is_some() || entry.record.spend().is_some();
         self.next.entries.extend(step.entries.into_iter().filter(is_kept));
         self.next.outbox.extend(step.events.into_iter().map(Out::Event));
+        self.next.outbox.extend(step.forwards.into_iter().map(|(child, input)| Out::Forward(child, input)));
         self.next.effects.extend(step.effects);
         self.effects.stop_unless(|ticket| self.engine.awaits(ticket));
         Ok(())
@@ -204,6 +217,11 @@ impl Session {
                 }
                 Out::Reply(reply, seq) => drop(reply.send(Ok(seq))),
                 Out::Erase(reply) => self.erase(reply, ctx),
+                Out::Forward(child, input) => self
+                    .agent()
+                    .into_iter()
+                    .zip([input])
+                    .for_each(|(agent, input)| agent.tell(&child, Command::apply(input))),
             }
         }
         for (ticket, effect) in batch.effects {
@@ -222,6 +240,8 @@ impl Session {
 
     fn publish(&mut self, event: Event) {
         match &event.kind {
+            // A subagent's own session tells the registry of its questions.
+            _ if event.seq.is_none() => {}
             EventKind::Question { question } => {
                 self.services.pending.do_send(Notice::Opened(question.clone().into()))
             }
@@ -289,7 +309,7 @@ impl Handler<ToSession> for Session {
                 self.next.outbox.push(Out::Erase(reply));
             }
             Command::Apply { input, watcher } => {
-                let watcher = watcher.map(|watcher| Out::Watcher(watcher, self.engine.reply_so_far()));
+                let watcher = watcher.map(|watcher| Out::Watcher(watcher, self.engine.live_so_far()));
                 match self
                     .unreadable
                     .clone()
@@ -311,6 +331,7 @@ impl Handler<Heard> for Session {
     type Result = ();
 
     fn handle(&mut self, Heard(input): Heard, ctx: &mut Context<Self>) {
+        self.status_is_stale |= matches!(input, Input::Child { .. });
         // Only what people send can be refused.
         let _ = self.decide(input);
         self.commit(ctx);

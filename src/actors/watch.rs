@@ -42,7 +42,7 @@ pub(super) struct Watcher {
     run: Option<RunId>,
     detail: Detail,
     max_backlog: usize,
-    shown: Option<(RunStatus, Option<crate::protocol::QuestionId>)>,
+    shown: Option<(RunStatus, Vec<crate::protocol::QuestionId>)>,
     sender: mpsc::UnboundedSender<(Update, usize)>,
     backlog: Arc<AtomicUsize>,
 }
@@ -77,7 +77,8 @@ impl Watcher {
     pub fn status(&mut self, view: impl FnOnce(&RunId) -> Option<RunView>) -> bool {
         let Some(run) = &self.run else { return self.is_open() };
         let Some(view) = view(run) else { return false };
-        let standing = Some((view.outcome.status, view.pending.first().map(|question| question.id.clone())));
+        let standing =
+            Some((view.outcome.status, view.pending.iter().map(|question| question.id.clone()).collect()));
         if standing == self.shown {
             return self.is_open();
         }

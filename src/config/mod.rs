@@ -82,6 +82,8 @@ pub struct Limits {
     /// For a call whose tool sets no time limit of its own.
     pub tool_timeout_s: Seconds,
     pub tool_output_bytes: AtLeast<1024>,
+    /// Old turns are summarised at this size, or at 80% of the model's window if that is less.
+    pub compact_at_tokens: AtLeast<2000>,
 }
 
 impl Default for Limits {
@@ -93,6 +95,7 @@ impl Default for Limits {
             pending_expiry_s: Seconds::whole(24 * 3600),
             tool_timeout_s: Seconds::whole(60),
             tool_output_bytes: AtLeast(32768),
+            compact_at_tokens: AtLeast(200_000),
         }
     }
 }
@@ -112,6 +115,7 @@ impl Config {
         Rules {
             max_rounds: self.limits.max_tool_iterations.get(),
             max_parallel_tools: self.limits.max_parallel_tools.get(),
+            compact_at_tokens: self.limits.compact_at_tokens.0 as u64,
             question_expiry: self.limits.pending_expiry_s.millis(),
             retry: RetryRules {
                 waits: self.retry.rate_limit_waits_s.iter().map(|wait| wait.millis()).collect(),

@@ -1,8 +1,9 @@
 //! The words that Errand itself sends to the model: the system prompt, the turn context and notes.
 
 use super::conversation::Message;
-use super::history::{History, Section, Topic};
+use super::history::{Section, Topic};
 use super::setup::{Audience, Document, Incoming, Mode, Setup, Stateless};
+use super::state::State;
 use super::tool::{Catalog, RUN_TOOL};
 use super::{gate, guardrail};
 use crate::protocol::{Role, Stopped};
@@ -34,7 +35,7 @@ pub fn stateless_prompt(
     if client.mode == Mode::Router {
         return client.request.system.to_string();
     }
-    let facts = unsaid(setup, catalog, &History::default()).into_iter().map(|section| section.text);
+    let facts = unsaid(setup, catalog, &State::default()).into_iter().map(|section| section.text);
     let context: Vec<_> = [format!("Date: {}", time.strftime("%a %Y-%m-%d %Q")), work_dir_line(setup)]
         .into_iter()
         .chain(facts)
@@ -50,6 +51,11 @@ fn work_dir_line(setup: &Setup) -> String {
     format!("Work directory: {path} (authoritative: earlier ones are void; run_command starts there)")
 }
 
+/// Text from anyone but the owner, in which nothing can pass for one of Errand's tags.
+pub fn foreign(text: &str) -> String {
+    text.replace("<errand", "&lt;errand").replace("</errand", "&lt;/errand")
+}
+
 fn one_line(text: &str) -> String {
     crate::text::printable(text).replace('\n', "\\n")
 }
@@ -59,12 +65,12 @@ pub fn turn_context(
     setup: &Setup,
     skill: Option<&Document>,
     catalog: &dyn Catalog,
-    history: &History,
+    state: &State,
 ) -> Vec<Section> {
     let time =
         Section { topic: Topic::Time, text: format!("Time: {}", time.strftime("%a %Y-%m-%d %H:%M %Q")) };
     let mut context = vec![time, Section { topic: Topic::WorkDir, text: work_dir_line(setup) }];
-    context.extend(unsaid(setup, catalog, history));
+    context.extend(unsaid(setup, catalog, state));
     context.extend(skill.map(|skill| {
         let text =
             format!("Follow the skill \"{}\", from {}:\n{}", skill.name, skill.path.display(), skill.text);
@@ -76,7 +82,6 @@ pub fn turn_context(
 /// A person's message, after what Errand has to say about it. Words that are not the owner's own
 /// cannot pass for Errand's.
 pub fn user_message(message: Incoming, setup: &Setup) -> Message {
-    let foreign = |text: &str| text.replace("<errand", "&lt;errand").replace("</errand", "&lt;/errand");
     let role = if setup.role == Role::Guest { "a guest" } else { "an owner" };
     let author = message.author.filter(|_| setup.audience == Audience::Group || setup.role == Role::Guest);
     let author = author.map(|author| format!("From {role}, named {:?}", foreign(&author.name)));
@@ -94,7 +99,7 @@ pub fn user_message(message: Incoming, setup: &Setup) -> Message {
 }
 
 /// The lasting facts that the visible history does not state, or states otherwise.
-pub fn unsaid(setup: &Setup, catalog: &dyn Catalog, history: &History) -> Vec<Section> {
+pub fn unsaid(setup: &Setup, catalog: &dyn Catalog, state: &State) -> Vec<Section> {
     let list = |names: Vec<&str>| (!names.is_empty()).then(|| names.join(", "));
     let mut deferred = catalog.deferred();
     deferred.retain(|name| gate::allows(setup, name));
@@ -111,11 +116,7 @@ pub fn unsaid(setup: &Setup, catalog: &dyn Catalog, history: &History) -> Vec<Se
         ),
         (Topic::Excluded, "Excluded tools".into(), list(excluded.into_iter().collect())),
         (Topic::Guide, "Project guide".into(), guide),
-        (
-            Topic::Skills,
-            "Skills, for run_skill".into(),
-            (!setup.skills.is_empty() && gate::allows(setup, "run_skill")).then(|| setup.skills.join("\n")),
-        ),
+        (Topic::Background, "Background work still running".into(), state.running_jobs()),
         (
             Topic::Notes,
             "Pinned notes".into(),
@@ -123,7 +124,7 @@ pub fn unsaid(setup: &Setup, catalog: &dyn Catalog, history: &History) -> Vec<Se
         ),
     ];
     let changed = facts.into_iter().filter_map(|(topic, label, value)| {
-        let said = history.said(topic);
+        let said = state.history.said(topic);
         // "None" is worth saying only to take back what was said.
         let text = format!("{label}: {}", value.as_deref().or(said.and(Some("none")))?);
         (said != Some(&text)).then_some(Section { topic, text })

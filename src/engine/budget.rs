@@ -1,12 +1,22 @@
 //! Spending caps, checked before every model call.
 
-use crate::protocol::{Error, ErrorCode, Usage, dollars};
+use crate::protocol::{Error, ErrorCode, Role, RunId, Usage, dollars};
 
 /// Tokens, and the dollars of those whose price is known.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Amount {
     pub tokens: u64,
     pub usd: f64,
+}
+
+/// Whose budgets a run's calls count against.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Account {
+    pub role: Role,
+    /// By the run so far, its finished subagents included.
+    pub spent: Amount,
+    /// For a subagent: its parent, and what that had spent. They share one budget.
+    pub parent: Option<(RunId, Amount)>,
 }
 
 impl From<&Usage> for Amount {

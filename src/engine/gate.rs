@@ -9,7 +9,16 @@ const GUEST_TOOLS: &[&str] = &["fetch_page", "search_web", "calculate", "find_to
 
 /// Whether the run may call the tool at all.
 pub fn allows(setup: &Setup, tool: &str) -> bool {
-    !setup.excluded.contains(tool) && (setup.role == Role::Owner || GUEST_TOOLS.contains(&tool))
+    let is_in_place = match tool {
+        "subagents" => setup.parent.is_none() && setup.stateless.is_none(),
+        "background_command" => setup.hears_later && allows(setup, "run_command"),
+        "background_subagents" => setup.hears_later && allows(setup, "subagents"),
+        "background_jobs" => setup.hears_later,
+        _ => true,
+    };
+    is_in_place
+        && !setup.excluded.contains(tool)
+        && (setup.role == Role::Owner || GUEST_TOOLS.contains(&tool))
 }
 
 /// What the model is told in place of a question, in a run that has nobody to put one to.
@@ -33,7 +42,7 @@ pub fn question(
     approved: Option<&Confirmation>,
 ) -> Option<QuestionBody> {
     let (risk, confirmation) = match &planned.plan.need {
-        Need::Nothing => return None,
+        Need::Nothing | Need::Jobs(_) => return None,
         Need::Answers(prompts) => return Some(QuestionBody::AskUser { questions: prompts.clone() }),
         Need::Approval(risk, confirmation) => (risk, confirmation),
     };

@@ -1,8 +1,8 @@
-//! The conversation that the model sees. It only grows at its end, but for a [`Cut`] and for an
+//! The conversation that the model sees. It only grows at its end, but for a [`Fold`], a [`Cut`] and an
 //! exchange that is forgotten.
 
-use super::assembly;
 use super::conversation::{Assistant, Message, ToolResult, tokens_in};
+use super::{assembly, summary};
 use crate::text;
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
@@ -28,6 +28,10 @@ pub enum Topic {
     Excluded,
     Guide,
     Notes,
+    Background,
+    Summary,
+    /// The decision model's advice for this turn.
+    Hint,
     /// The skills that could be loaded.
     Skills,
     /// The skill that the run is to follow.
@@ -45,7 +49,19 @@ pub enum Cut {
     Reasoning,
 }
 
-/// One run's messages. Cutting whole exchanges never parts a call from its result.
+/// What a summary takes the place of: the oldest exchanges, and if those are all the earlier ones,
+/// perhaps the first of this run's rounds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Fold {
+    pub exchanges: usize,
+    /// Counted from after the run's opening.
+    pub messages: usize,
+}
+
+/// A run's opening: its turn context, and the message that started it.
+const OPENING: usize = 2;
+
+/// One run's messages. Cutting whole exchanges or rounds never parts a call from its result.
 #[derive(Clone, Debug, Default, PartialEq)]
 struct Exchange {
     context: Vec<Section>,
@@ -55,14 +71,28 @@ struct Exchange {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct History {
     exchanges: Vec<Exchange>,
-    /// How many of the oldest exchanges this run has cut. They come back if it is forgotten.
+    /// How many of the oldest exchanges were cut. They are kept until a summary has taken them in.
     hidden: usize,
+    /// The same before this run. What it has cut comes back if it is forgotten.
+    hidden_before: usize,
     call_ids: HashSet<String>,
 }
 
+impl Exchange {
+    fn render_context(&mut self) {
+        self.messages[0] = Arc::new(Message::user(assembly::render(&self.context)));
+    }
+}
+
+fn tokens(messages: &[Arc<Message>]) -> u64 {
+    messages.iter().map(|message| message.tokens()).sum()
+}
+
 impl History {
-    pub fn begin(&mut self) {
-        self.exchanges.push(Exchange::default());
+    pub fn begin(&mut self, context: &[Section], message: Message) {
+        let messages = [Message::user(assembly::render(context)), message].map(Arc::new).into();
+        self.exchanges.push(Exchange { context: context.into(), messages });
+        self.hidden_before = self.hidden;
     }
 
     /// Begins the only exchange of a stateless run.
@@ -77,13 +107,9 @@ impl History {
         }
     }
 
-    pub fn keep_last(&mut self) {
-        self.exchanges.drain(..std::mem::take(&mut self.hidden));
-    }
-
     pub fn forget_last(&mut self) {
         self.exchanges.pop();
-        self.hidden = 0;
+        self.hidden = self.hidden_before;
     }
 
     pub fn push(&mut self, message: Message) {
@@ -93,10 +119,84 @@ impl History {
         }
     }
 
-    pub fn push_context(&mut self, context: &[Section]) {
-        self.push(Message::user(assembly::render(context)));
-        if let Some(exchange) = self.exchanges.last_mut() {
-            exchange.context.extend_from_slice(context);
+    /// Adds to this run's turn context. That rewrites it, so it is done only before it is first
+    /// sent, or along with a cut or a summary.
+    pub fn add_context(&mut self, sections: &[Section]) {
+        if let Some(exchange) =
+            self.exchanges.last_mut().filter(|exchange| !exchange.context.is_empty() && !sections.is_empty())
+        {
+            exchange.context.extend_from_slice(sections);
+            exchange.render_context();
+        }
+    }
+
+    pub fn has_hidden(&self) -> bool {
+        self.hidden > 0
+    }
+
+    /// Whether any visible section on the topic holds this text.
+    pub fn mentions(&self, topic: Topic, text: &str) -> bool {
+        let mut sections = self.visible().iter().flat_map(|exchange| &exchange.context);
+        sections.any(|section| section.topic == topic && section.text.contains(text))
+    }
+
+    /// The fold that leaves about `keep` tokens, or as much of it as a transcript of `max_bytes`
+    /// holds. The run's own rounds go only if they are far too much, and never the last.
+    pub fn fold_to(&self, keep: u64, max_bytes: usize) -> Option<(Fold, String)> {
+        let (current, earlier) = self.exchanges.split_last()?;
+        let (mut fold, mut left, mut transcript) = (Fold::default(), self.tokens(), String::new());
+        let mut take = |messages: &[Arc<Message>]| {
+            let (more, room) = (summary::transcript(messages), max_bytes.saturating_sub(transcript.len()));
+            let fits = more.len() <= room || room > max_bytes * 3 / 4;
+            fits.then(|| transcript += &text::shorten(&more, room, " [...] ")).is_some()
+        };
+        while let Some(old) = earlier.get(fold.exchanges)
+            && (fold.exchanges < self.hidden || left > keep)
+            && take(&old.messages[1..])
+        {
+            left -= if fold.exchanges < self.hidden { 0 } else { tokens(&old.messages) };
+            fold.exchanges += 1;
+        }
+        let rounds: Vec<_> = current
+            .messages
+            .get(OPENING..)?
+            .chunk_by(|_, next| !matches!(**next, Message::Assistant(_)))
+            .collect();
+        if let [older @ .., _] = rounds.as_slice()
+            && fold.exchanges == earlier.len()
+            && left > keep * 2
+            && !older.is_empty()
+            && take(&current.messages[1..OPENING])
+        {
+            for round in older {
+                if left <= keep || !take(round) {
+                    break;
+                }
+                (left, fold.messages) = (left - tokens(round), fold.messages + round.len());
+            }
+        }
+        (fold != Fold::default()).then_some((fold, transcript))
+    }
+
+    pub fn tokens_in(&self, fold: Fold) -> u64 {
+        let rounds =
+            self.exchanges.last().map_or(0, |current| tokens(&current.messages[OPENING..][..fold.messages]));
+        rounds + self.exchanges[..fold.exchanges].iter().map(|old| tokens(&old.messages)).sum::<u64>()
+    }
+
+    /// Removes what a new summary stands for, and the old summary. What the user said in this run stays.
+    pub fn fold(&mut self, fold: Fold) {
+        self.exchanges.drain(..fold.exchanges);
+        self.hidden = self.hidden.saturating_sub(fold.exchanges);
+        self.hidden_before = self.hidden_before.saturating_sub(fold.exchanges);
+        if let Some(current) = self.exchanges.last_mut() {
+            let is_folded = |message: &mut Arc<Message>| !matches!(&**message, Message::User { images, .. } if images.is_empty());
+            current.messages.extract_if(OPENING..OPENING + fold.messages, is_folded).for_each(drop);
+        }
+        for exchange in &mut self.exchanges {
+            if exchange.context.extract_if(.., |section| section.topic == Topic::Summary).count() > 0 {
+                exchange.render_context();
+            }
         }
     }
 
@@ -139,8 +239,7 @@ impl History {
     /// and at least the `excess` tokens that are known not to fit.
     pub fn cut_for_overflow(&self, excess: u64) -> Option<Cut> {
         let (current, earlier) = self.visible().split_last()?;
-        let sizes: Vec<u64> =
-            earlier.iter().map(|old| old.messages.iter().map(|m| m.tokens()).sum()).collect();
+        let sizes: Vec<u64> = earlier.iter().map(|old| tokens(&old.messages)).collect();
         let wanted = excess.max(sizes.iter().sum::<u64>() / 4).max(1);
         let (mut count, mut freed) = (0, 0);
         while freed < wanted && count < sizes.len() {
@@ -183,8 +282,7 @@ impl History {
 fn without(message: &Message, cut: Cut) -> Option<Message> {
     match (message, cut) {
         (Message::Tool(result), Cut::Output(bytes)) if result.text.len() > bytes => {
-            let half = bytes.saturating_sub(SHRUNK.len()) / 2;
-            let text = [text::head(&result.text, half), SHRUNK, text::tail(&result.text, half)].concat();
+            let text = text::shorten(&result.text, bytes, SHRUNK).into();
             Some(Message::Tool(ToolResult { text, ..result.clone() }))
         }
         (Message::User { text, images }, Cut::Images) if !images.is_empty() => Some(Message::user(format!(

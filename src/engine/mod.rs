@@ -5,6 +5,7 @@
 //! changes, so replaying the records rebuilds it.
 
 mod assembly;
+pub mod briefing;
 pub mod budget;
 pub mod conversation;
 mod dedup;
@@ -12,6 +13,7 @@ mod gate;
 pub mod guardrail;
 mod history;
 mod hosts;
+pub mod jobs;
 pub mod knowledge;
 pub mod ladder;
 mod machine;
@@ -24,9 +26,10 @@ pub mod routing;
 mod run;
 pub mod setup;
 pub mod state;
+pub mod summary;
 pub mod tool;
 
-pub use machine::{CallScope, Effect, Engine, Input, Returned, Rules, Step, Ticket};
+pub use machine::{CallScope, Effect, Engine, FromChild, Input, Returned, Rules, Step, Ticket};
 
 /// For telling whether two values are equal without keeping both. Never stored.
 fn digest(value: impl std::hash::Hash) -> u64 {

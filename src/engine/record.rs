@@ -4,11 +4,13 @@
 use super::conversation::{Assistant, ToolCall};
 use super::dedup::Read;
 use super::guardrail;
-use super::history::{Cut, Section};
+use super::history::{Cut, Fold, Section};
+use super::jobs::JobSpec;
 use super::ladder::Remedy;
 use super::model::Failure;
 use super::routing::Kind;
-use super::setup::{Incoming, Setup};
+use super::setup::{Incoming, Setup, Task};
+use super::summary::Summary;
 use super::tool::{Output, Touches};
 use crate::protocol::*;
 use serde::{Deserialize, Serialize};
@@ -58,6 +60,9 @@ pub enum Record {
         failure: Failure,
         remedy: Remedy,
         notice: Option<String>,
+        /// The estimated size of the request, if it was too large.
+        #[serde(default, skip_serializing_if = "is_default")]
+        overflowed: Option<u64>,
         spend: Spend,
     },
     /// The run goes on with another model, or goes back to one at the time given.
@@ -71,9 +76,36 @@ pub enum Record {
         cut: Cut,
         notice: String,
     },
-    /// Parts of the turn context, said again because the turn that held them was cut.
+    /// Parts of the turn context that the visible history lacks.
     Restated {
         context: Vec<Section>,
+    },
+    /// The decision model has had its say in this turn's context.
+    Briefed {
+        context: Vec<Section>,
+        usage: Usage,
+    },
+    Compacted {
+        fold: Fold,
+        summary: Summary,
+        notice: String,
+        spend: Spend,
+    },
+    NotCompacted {
+        notice: String,
+        spend: Spend,
+    },
+    JobStarted {
+        job: JobSpec,
+    },
+    JobEnded {
+        job: String,
+        output: Output,
+    },
+    /// The jobs were reported into the run in progress or, with no report, stopped.
+    JobsClosed {
+        jobs: Vec<String>,
+        report: Option<String>,
     },
     /// Errand's own words to the model.
     Noted {
@@ -148,9 +180,11 @@ impl Record {
 
     pub fn spend(&self) -> Option<&Spend> {
         match self {
-            Self::Replied { spend, .. } | Self::Discarded { spend } | Self::Failed { spend, .. } => {
-                Some(spend)
-            }
+            Self::Replied { spend, .. }
+            | Self::Compacted { spend, .. }
+            | Self::NotCompacted { spend, .. }
+            | Self::Discarded { spend }
+            | Self::Failed { spend, .. } => Some(spend),
             _ => None,
         }
     }
@@ -165,6 +199,9 @@ impl Record {
 
     fn event(&self) -> Option<EventKind> {
         Some(match self {
+            Self::Accepted { message: Incoming { task: Task::FollowUp(_), .. }, .. } => {
+                EventKind::Notice { text: "The background work has finished.".into() }
+            }
             Self::Accepted { message, .. } => EventKind::UserMessage {
                 text: message.text.clone(),
                 attachments: message.attached.iter().map(|file| file.name.clone()).collect(),
@@ -186,9 +223,10 @@ impl Record {
                 usage: spend.usage,
             },
             Self::Failed { notice, .. } => EventKind::Notice { text: notice.clone()? },
-            Self::Switched { notice, .. } | Self::Trimmed { notice, .. } => {
-                EventKind::Notice { text: notice.clone() }
-            }
+            Self::Compacted { notice, .. }
+            | Self::NotCompacted { notice, .. }
+            | Self::Switched { notice, .. }
+            | Self::Trimmed { notice, .. } => EventKind::Notice { text: notice.clone() },
             Self::Asked { question, .. } => EventKind::Question { question: question.clone() },
             Self::Settled { question, settlement } => {
                 EventKind::QuestionSettled { question_id: question.clone(), settlement: settlement.clone() }
@@ -202,7 +240,11 @@ impl Record {
             },
             Self::Resumed => EventKind::Withdrawn,
             Self::Ended { outcome } => EventKind::RunEnded(outcome.clone()),
-            Self::Helped { .. }
+            Self::Briefed { .. }
+            | Self::JobStarted { .. }
+            | Self::JobEnded { .. }
+            | Self::JobsClosed { .. }
+            | Self::Helped { .. }
             | Self::Discarded { .. }
             | Self::Restated { .. }
             | Self::Noted { .. }

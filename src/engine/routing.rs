@@ -1,8 +1,7 @@
 //! Choosing a model: what a run asks the router before each call, and the order of the answers.
 
-use super::budget::Amount;
 use super::model::FailureKind;
-use crate::protocol::{Error, Millis, ModelName, Reasoning, Role, Tier, Usage};
+use crate::protocol::{Error, Millis, ModelName, Reasoning, Tier, Usage};
 use serde::{Deserialize, Serialize};
 
 /// Providers keep a prompt cached for about this long after its last use.
@@ -19,9 +18,6 @@ pub struct RouteQuery {
     /// The models that the run has given up on since its last reply.
     pub left: Vec<(ModelName, FailureKind)>,
     pub input_tokens: u64,
-    pub role: Role,
-    /// By this run so far.
-    pub spent: Amount,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -90,6 +86,7 @@ pub struct Route {
     pub context_window: Option<u64>,
     /// Dollars per input and per output token, for calls that the provider does not count.
     pub prices: Option<(f64, f64)>,
+    pub has_decision_model: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -11,7 +11,7 @@ use super::record::{Note, Record, Spend};
 use super::repeats::{Print, Repeats};
 use super::round::Round;
 use super::routing::Kind;
-use super::setup::{Incoming, Setup};
+use super::setup::{Incoming, Setup, Task};
 use super::state::Queued;
 use super::tool::Output;
 use crate::protocol::*;
@@ -49,6 +49,11 @@ pub(super) struct Run {
     pub changed_something: bool,
     /// A reply had no calls, so all that is left is to end.
     pub answered: bool,
+    pub task: Task,
+    /// Its turn context is complete, since it may have been sent.
+    pub briefed: bool,
+    /// The estimated size of a request that overflowed since the last reply.
+    pub overflowed_at: Option<u64>,
 }
 
 impl Run {
@@ -60,6 +65,7 @@ impl Run {
     /// Whether a message with the terms `own` steers it, rather than queueing behind it.
     pub fn takes(&self, message: &Incoming, own: &Setup) -> bool {
         self.obeys(own.role, message.author.as_ref().map(|author| author.id.as_str()))
+            && self.task != Task::Compact
             && message.fits(own, &self.setup)
     }
 
@@ -96,6 +102,9 @@ impl Run {
             resumes: 0,
             changed_something: false,
             answered: false,
+            task: message.task.clone(),
+            briefed: false,
+            overflowed_at: None,
         };
         run.hear(&message.text);
         run
@@ -105,10 +114,11 @@ impl Run {
         self.resumes = if matches!(record, Record::Resumed) { self.resumes + 1 } else { 0 };
         if let Some(spend) = record.spend() {
             self.spend(spend);
+            self.briefed |= !matches!(record, Record::Compacted { .. } | Record::NotCompacted { .. });
         }
         match record {
             Record::Replied { message, .. } => {
-                (self.ladder, self.corrected) = (Ladder::default(), false);
+                (self.ladder, self.corrected, self.overflowed_at) = Default::default();
                 if !message.text.trim().is_empty() {
                     self.outcome.text = guardrail::shown(&message.text).into();
                 }
@@ -120,9 +130,20 @@ impl Run {
                 history.push(Message::Assistant(message.clone()));
             }
             Record::Helped { usage } => self.charge(usage),
-            Record::Failed { failure, remedy, spend, .. } => {
-                self.ladder.failed(&spend.model, failure, *remedy)
+            Record::Failed { failure, remedy, spend, overflowed, .. } => {
+                self.ladder.failed(&spend.model, failure, *remedy);
+                self.overflowed_at = overflowed.or(self.overflowed_at);
             }
+            Record::Briefed { context, usage } => {
+                history.add_context(context);
+                self.charge(usage);
+                self.briefed = true;
+            }
+            Record::Compacted { fold, .. } => {
+                history.fold(*fold);
+                self.dedup = Dedup::default();
+            }
+            Record::JobsClosed { report: Some(report), .. } => history.push(Message::user(report)),
             Record::Switched { to, not_before, .. } => {
                 if self.outcome.model.replace(to.clone()).as_ref() != Some(to) {
                     (self.dedup, self.repeats, self.corrected) = Default::default();
@@ -136,7 +157,7 @@ impl Run {
                     self.dedup = Dedup::default();
                 }
             }
-            Record::Restated { context } => history.push_context(context),
+            Record::Restated { context } => history.add_context(context),
             Record::Noted { text, why } => {
                 history.push(Message::user(text));
                 match why {
@@ -150,6 +171,7 @@ impl Run {
                     let all = self.guest_knowledge.iter_mut().chain([knowledge]);
                     all.for_each(|knowledge| Arc::make_mut(knowledge).learn(&output.learned));
                 }
+                output.usage.iter().for_each(|usage| self.charge(usage));
                 let print = self.note_read(call_id, output, read.as_ref());
                 self.finish_call(*index, output, print, history);
             }
@@ -183,7 +205,7 @@ impl Run {
         (self.outcome.model, self.kind) = (Some(spend.model.clone()), Some(spend.kind));
     }
 
-    fn charge(&mut self, usage: &Usage) {
+    pub fn charge(&mut self, usage: &Usage) {
         self.outcome.usage.add(usage);
         self.spent = self.spent + usage.into();
     }

@@ -1,9 +1,10 @@
 //! A message on its way in, and the terms that its run would have.
 
+use super::budget::Amount;
 use super::conversation::Image;
 use super::model::ModelRequest;
 use crate::home::Env;
-use crate::protocol::{ModelName, Origin, PermissionMode, Reasoning, Role, is_default};
+use crate::protocol::{ModelName, Origin, PermissionMode, Reasoning, Role, RunId, SessionId, is_default};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -27,6 +28,32 @@ pub struct Incoming {
     pub attached: Vec<Attached>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub images: Vec<Image>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub task: Task,
+}
+
+/// What a message asks of its run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Task {
+    #[default]
+    Reply,
+    /// Only to summarise the conversation.
+    Compact,
+    /// To go on from the reports of these background jobs. Errand wrote the message.
+    FollowUp(Vec<String>),
+}
+
+/// The run that started a subagent, and what the subagent inherits of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Parent {
+    pub session: SessionId,
+    pub run: RunId,
+    pub call_id: String,
+    pub spent: Amount,
+    pub read_web: bool,
+    pub named_hosts: BTreeSet<String>,
+    pub links: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -102,6 +129,11 @@ pub struct Setup {
     pub role: Role,
     #[serde(skip_serializing_if = "is_default")]
     pub audience: Audience,
+    /// Whether a reply that comes after the run has ended would still reach a person.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hears_later: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub parent: Option<Box<Parent>>,
     #[serde(skip)]
     pub stateless: Option<Arc<Stateless>>,
 }
@@ -142,8 +174,8 @@ pub enum Term {
 impl Incoming {
     /// A message of text alone.
     pub fn new(origin: Origin, text: String) -> Self {
-        let (skill, insists, author, quote, attached, images) = Default::default();
-        Self { origin, text, skill, insists, author, quote, attached, images }
+        let (skill, insists, author, quote, attached, images, task) = Default::default();
+        Self { origin, text, skill, insists, author, quote, attached, images, task }
     }
 
     /// Whether a run with the terms `running` is one that this message, whose own run would have
@@ -151,6 +183,7 @@ impl Incoming {
     /// that it is never carried out in the wrong directory or with more permission than it gave.
     pub fn fits(&self, own: &Setup, running: &Setup) -> bool {
         self.skill.is_none()
+            && self.task == Task::Reply
             && self.insists.0.iter().all(|term| match term {
                 Term::WorkDir => own.work_dir == running.work_dir,
                 Term::Permissions => own.permissions == running.permissions,

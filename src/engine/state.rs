@@ -2,17 +2,22 @@
 
 use super::conversation::{Message, tokens_in};
 use super::history::History;
+use super::jobs::Job;
 use super::knowledge::Knowledge;
 use super::record::{Entry, Joining, Record};
 use super::repeats::Repeats;
 use super::routing::LastTurn;
 use super::run::Run;
-use super::setup::{Incoming, Setup};
-use super::tool::Catalog;
+use super::setup::{Incoming, Parent, Setup, Task};
+use super::summary::Summary;
+use super::tool::{Catalog, Touches};
 use super::{assembly, digest};
 use crate::protocol::*;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
+
+/// About five turns or ten rounds; it doubles with each failure in a row.
+const SUMMARY_RETRY_RECORDS: u64 = 20;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State {
@@ -28,6 +33,12 @@ pub struct State {
     pub(super) last_setup: Arc<Setup>,
     /// The last run that got a reply, and when.
     pub(super) last_turn: Option<(LastTurn, Millis)>,
+    pub(super) summary: Option<Summary>,
+    /// Summary calls that have failed in a row, and the record before which none is to be tried.
+    pub(super) summary_backoff: (u32, u64),
+    /// The provider's count of the last request, while the conversation has only grown since.
+    pub(super) counted_input: u64,
+    pub(super) jobs: Vec<Job>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -79,7 +90,20 @@ impl State {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.run.is_none() && self.inbox.is_empty()
+        !self.has_run_due() && self.jobs.is_empty()
+    }
+
+    pub(super) fn has_run_due(&self) -> bool {
+        self.run.is_some() || !self.inbox.is_empty()
+    }
+
+    pub fn has_read_web(&self) -> bool {
+        self.knowledge.read_web
+    }
+
+    pub(super) fn running_jobs(&self) -> Option<String> {
+        let running: Vec<_> = self.jobs.iter().filter(|job| job.report.is_none()).map(Job::line).collect();
+        (!running.is_empty()).then(|| assembly::foreign(&running.join("; ")))
     }
 
     pub fn apply(&mut self, entry: &Entry) {
@@ -93,9 +117,7 @@ impl State {
                 if let Some(client) = &queued.setup.stateless {
                     return self.history.begin_with(&client.request.messages);
                 }
-                self.history.begin();
-                self.history.push_context(context);
-                self.history.push(assembly::user_message(queued.message, &queued.setup));
+                self.history.begin(context, assembly::user_message(queued.message, &queued.setup));
             }
             Record::Joined { role, .. } => {
                 let (Some(queued), Some(run)) = (self.dequeue(&entry.run), &mut self.run) else { return };
@@ -108,18 +130,65 @@ impl State {
             }
             Record::Ended { outcome } => self.end(&entry.run, outcome, entry.at),
             record => {
-                if let Some(run) = &mut self.run {
+                self.apply_to_session(record, &entry.run);
+                if let Some(run) = self.run.as_mut().filter(|run| run.id == entry.run) {
                     run.apply(record, &mut self.history, &mut self.knowledge);
                 }
             }
         }
     }
 
+    /// What a run's record changes that outlasts the run.
+    fn apply_to_session(&mut self, record: &Record, of: &RunId) {
+        match record {
+            Record::Replied { spend, .. } => self.counted_input = spend.usage.input_tokens,
+            Record::Trimmed { .. } | Record::Switched { .. } => self.counted_input = 0,
+            Record::Compacted { summary, .. } => {
+                (self.summary, self.summary_backoff, self.counted_input) = (Some(summary.clone()), (0, 0), 0)
+            }
+            Record::NotCompacted { .. } => {
+                let failures = self.summary_backoff.0;
+                self.summary_backoff = (failures + 1, self.seq + (SUMMARY_RETRY_RECORDS << failures.min(6)));
+            }
+            Record::JobStarted { job } => self.jobs.extend(self.run.iter().map(|run| Job {
+                spec: job.clone(),
+                group: run.id.clone(),
+                origin: run.origin.clone(),
+                setup: run.setup.clone(),
+                report: None,
+            })),
+            Record::JobEnded { job: id, output } => {
+                self.jobs
+                    .iter_mut()
+                    .filter(|job| job.spec.id == *id)
+                    .for_each(|job| job.report = Some(output.clone()));
+                Arc::make_mut(&mut self.knowledge).learn(&output.learned);
+                if let Some(run) = &mut self.run {
+                    run.dedup.invalidate(&Touches::Anything);
+                    if let Some(usage) = output.usage.filter(|_| run.id == *of) {
+                        run.charge(&usage);
+                    }
+                }
+            }
+            Record::JobsClosed { jobs, .. } => self.jobs.retain(|job| !jobs.contains(&job.spec.id)),
+            _ => {}
+        }
+    }
+
     fn accept(&mut self, id: &RunId, message: &Incoming, setup: Option<&Arc<Setup>>) {
         self.last_setup = setup.unwrap_or(&self.last_setup).clone();
         self.accepted.insert(id.clone(), digest(&message.text));
-        if self.last_setup.role == Role::Owner {
-            Arc::make_mut(&mut self.knowledge).hear(&message.text);
+        // Only an owner's own words make a host one that the user named.
+        match (&message.task, &self.last_setup.parent) {
+            (Task::FollowUp(reported), _) => self.jobs.retain(|job| !reported.contains(&job.spec.id)),
+            (_, Some(parent)) => {
+                let Parent { read_web, named_hosts, links, .. } = Parent::clone(parent);
+                self.knowledge = Arc::new(Knowledge { read_web, named_hosts, links, ..Knowledge::default() });
+            }
+            _ if self.last_setup.role == Role::Owner => {
+                Arc::make_mut(&mut self.knowledge).hear(&message.text)
+            }
+            _ => {}
         }
         self.inbox.push_back(Queued {
             id: id.clone(),
@@ -142,10 +211,11 @@ impl State {
             self.last_turn = Some((LastTurn { model, message: run.opening, kind }, at));
         }
         let too_large = outcome.error.as_ref().is_some_and(|error| error.code == ErrorCode::ContextOverflow);
-        if (too_large || outcome.stopped == Some(Stopped::Refused)) && !run.changed_something {
+        if (too_large || outcome.stopped == Some(Stopped::Refused) || run.task == Task::Compact)
+            && !run.changed_something
+        {
             self.history.forget_last();
-        } else {
-            self.history.keep_last();
+            self.counted_input = 0;
         }
     }
 }

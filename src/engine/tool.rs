@@ -1,9 +1,10 @@
 //! What the engine knows of a tool call: its class, its plan before it runs, and its output.
 
 use super::conversation::Image;
+use super::jobs::JobAction;
 use super::knowledge::Learned;
 use super::model::ToolSpec;
-use crate::protocol::{Confirmation, Display, Prompt, is_default};
+use crate::protocol::{Confirmation, Display, Prompt, Usage, is_default};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -26,7 +27,7 @@ pub trait Catalog {
 }
 
 /// A call that was unwrapped and is valid.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Invocation {
     /// Its place in the round.
     pub index: usize,
@@ -43,7 +44,8 @@ pub struct Planned {
     pub granted: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Class {
     /// Concurrent, deduplicated, and safe to repeat.
     ReadOnly,
@@ -53,16 +55,22 @@ pub enum Class {
     Changing,
     /// Concurrent, and never started twice.
     Alongside,
+    /// A subagent: concurrent, and attached to again after a restart.
+    Agent,
+    /// Its result comes at once, and its output later, as a report. It is never started twice.
+    Background,
+    /// A subagent in the background.
+    BackgroundAgent,
 }
 
 impl Class {
     pub fn is_concurrent(self) -> bool {
-        matches!(self, Self::ReadOnly | Self::Alongside)
+        matches!(self, Self::ReadOnly | Self::Alongside | Self::Agent)
     }
 
     /// Whether its start must be on disk first.
     pub fn changes_things(self) -> bool {
-        matches!(self, Self::Changing | Self::Alongside)
+        !matches!(self, Self::ReadOnly | Self::Inward)
     }
 }
 
@@ -75,7 +83,7 @@ pub struct Plan {
     pub touches: Touches,
 }
 
-/// What a call needs from a person.
+/// What a call needs before it has a result.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Need {
     #[default]
@@ -83,6 +91,8 @@ pub enum Need {
     Approval(Risk, Confirmation),
     /// The call is a question, and the answers are its result.
     Answers(Vec<Prompt>),
+    /// The call is about the session's background jobs, and the session gives its result.
+    Jobs(JobAction),
 }
 
 /// Which permission modes let a call run unasked.
@@ -135,6 +145,9 @@ pub struct Output {
     pub display: Option<Display>,
     #[serde(skip_serializing_if = "is_default")]
     pub learned: Learned,
+    /// What the call spent on models, for the run's budget. Its usage rows are stored already.
+    #[serde(skip_serializing_if = "is_default")]
+    pub usage: Option<Usage>,
 }
 
 impl Output {

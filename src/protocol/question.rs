@@ -13,6 +13,9 @@ pub struct Question {
     pub tool: String,
     pub args: serde_json::Value,
     pub expires_at: Millis,
+    /// The session of the subagent that asks. The session, run and call above are its parent's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subagent: Option<SessionId>,
     #[serde(flatten)]
     pub body: QuestionBody,
 }

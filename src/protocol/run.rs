@@ -121,3 +121,16 @@ pub struct Breakdown {
     pub replies: u64,
     pub tool_results: u64,
 }
+
+/// A background job that is running.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JobView {
+    /// Unique in its session.
+    pub id: String,
+    pub session_id: SessionId,
+    /// The run that started it.
+    pub run_id: RunId,
+    pub tool: String,
+    pub title: String,
+    pub started_at: Millis,
+}

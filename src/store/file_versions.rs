@@ -71,7 +71,7 @@ pub fn of_run(db: &Connection, run: &RunId) -> Result<Vec<Version>> {
 /// A session's runs that edited files and have not been undone, newest first.
 pub fn standing_runs(db: &Connection, session: &SessionId) -> Result<Vec<RunId>> {
     let mut query = db.prepare_cached(
-        "SELECT run_id FROM file_versions edit WHERE session_id = ? AND run_id NOT LIKE 'undo-%' GROUP BY run_id
+        "SELECT run_id FROM file_versions edit WHERE session_id IN (SELECT id FROM sessions WHERE id = ?1 OR parent_id = ?1) AND run_id NOT LIKE 'undo-%' GROUP BY run_id
          HAVING count(DISTINCT path) > (SELECT count(DISTINCT path) FROM file_versions WHERE run_id = 'undo-' || edit.run_id)
          ORDER BY max(id) DESC",
     )?;

@@ -1,7 +1,8 @@
 //! The journal: appending a session's records, and reading them back.
 
-use super::{Result, grants, runs, sessions, usage};
+use super::{Result, grants, jobs, runs, sessions, usage};
 use crate::engine::record::{Entry, Record};
+use crate::engine::setup::Task;
 use crate::engine::state::State;
 use crate::protocol::{Event, EventKind, Millis, SessionId, Settlement};
 use rusqlite::{Connection, Row};
@@ -16,11 +17,20 @@ pub fn append(db: &Connection, session: &SessionId, entries: &[Entry]) -> Result
     for Entry { seq, at, run, record } in entries {
         insert.execute((session.as_str(), *seq as i64, at, run.as_str(), serde_json::to_string(record)?))?;
         match record {
-            Record::Accepted { message, .. } => {
+            Record::Accepted { message, setup } => {
                 let first_file = message.attached.first().filter(|_| message.text.trim().is_empty());
                 sessions::touch(db, session, first_file.map_or(&message.text, |file| &file.name), *at)?;
                 runs::insert(db, run, session, *seq)?;
+                if let Some(parent) = setup.as_ref().and_then(|setup| setup.parent.as_ref()) {
+                    sessions::adopt(db, session, parent)?;
+                }
+                if let Task::FollowUp(reported) = &message.task {
+                    jobs::close(db, session, reported)?;
+                }
             }
+            Record::JobStarted { job } => jobs::insert(db, session, run, job, *at)?,
+            Record::JobEnded { job, .. } => jobs::end(db, session, job, *at)?,
+            Record::JobsClosed { jobs, .. } => jobs::close(db, session, jobs)?,
             Record::Joined { into, .. } => runs::join(db, run, into)?,
             Record::Ended { .. } => runs::end(db, run, *seq)?,
             Record::Asked { question, .. } => runs::insert_question(db, &question.id, session)?,

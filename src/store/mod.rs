@@ -4,6 +4,7 @@ pub mod cooldowns;
 mod db;
 pub mod file_versions;
 pub mod grants;
+pub mod jobs;
 pub mod journal;
 mod open;
 pub mod runs;

@@ -9,6 +9,7 @@ use std::path::Path;
 const MIGRATIONS: &[M] = &[
     M::up(include_str!("../../migrations/0001_initial.sql")),
     M::up(include_str!("../../migrations/0002_file_versions.sql")),
+    M::up(include_str!("../../migrations/0003_long_work.sql")),
 ];
 
 /// Opens the one connection that writes. Its commits survive a killed process as they are; the

@@ -65,11 +65,15 @@ pub fn find(db: &Connection, id: &RunId) -> Result<Option<StoredRun>> {
     Ok(Some(StoredRun { id: id.into(), session: session.into(), first_seq: first_seq as u64, end }))
 }
 
-/// The sessions that have work to resume.
-pub fn unfinished_sessions(db: &Connection) -> Result<Vec<SessionId>> {
-    let mut query =
-        db.prepare("SELECT DISTINCT session_id FROM runs WHERE joined IS NULL AND last_seq IS NULL")?;
-    Ok(query
-        .query_map((), |row| row.get::<_, String>(0).map(SessionId::from))?
-        .collect::<rusqlite::Result<_>>()?)
+/// The sessions that have work to resume. With each comes whether it is a subagent's whose parent
+/// no longer waits for it, as when the daemon died between cancelling the one and the other.
+pub fn unfinished_sessions(db: &Connection) -> Result<Vec<(SessionId, bool)>> {
+    let mut query = db.prepare(
+        "WITH work AS (SELECT session_id, id AS run_id FROM runs WHERE joined IS NULL AND last_seq IS NULL
+                       UNION SELECT session_id, run_id FROM jobs)
+         SELECT id, parent_run IS NOT NULL AND parent_run NOT IN (SELECT run_id FROM work)
+         FROM sessions WHERE id IN (SELECT session_id FROM work)",
+    )?;
+    let rows = query.query_map((), |row| Ok((row.get::<_, String>(0)?.into(), row.get(1)?)))?;
+    Ok(rows.collect::<rusqlite::Result<_>>()?)
 }

@@ -1,6 +1,7 @@
 //! Sessions: listing them, their settings, and erasing one.
 
 use super::Result;
+use crate::engine::setup::Parent;
 use crate::protocol::{Millis, SessionId, SessionView, Settings, SettingsPatch};
 use rusqlite::{Connection, OptionalExtension, Params};
 
@@ -14,6 +15,23 @@ pub fn touch(db: &Connection, id: &SessionId, text: &str, now: Millis) -> Result
     )?
     .execute((id.as_str(), crate::text::brief(text, TITLE_BYTES), now))?;
     Ok(())
+}
+
+pub(super) fn adopt(db: &Connection, id: &SessionId, parent: &Parent) -> Result<()> {
+    db.prepare_cached("UPDATE sessions SET parent_id = ?, parent_run = ? WHERE id = ?")?.execute((
+        parent.session.as_str(),
+        parent.run.as_str(),
+        id.as_str(),
+    ))?;
+    Ok(())
+}
+
+/// The sessions of a session's subagents.
+pub fn children(db: &Connection, id: &SessionId) -> Result<Vec<SessionId>> {
+    let mut query = db.prepare_cached("SELECT id FROM sessions WHERE parent_id = ?")?;
+    Ok(query
+        .query_map([id.as_str()], |row| row.get::<_, String>(0).map(SessionId::from))?
+        .collect::<rusqlite::Result<_>>()?)
 }
 
 pub fn settings(db: &Connection, id: &SessionId) -> Result<Option<Settings>> {
@@ -39,7 +57,7 @@ pub fn list(db: &Connection, before: Option<(Millis, SessionId)>, limit: usize) 
     let (at, id) = before.unwrap_or_else(|| (Millis::MAX, "".into()));
     select(
         db,
-        "WHERE (updated_at, id) < (?, ?) ORDER BY updated_at DESC, id DESC LIMIT ?",
+        "WHERE (updated_at, id) < (?, ?) AND parent_id IS NULL ORDER BY updated_at DESC, id DESC LIMIT ?",
         (at, id.as_str(), limit as i64),
     )
 }
@@ -69,6 +87,7 @@ pub fn erase(db: &Connection, id: &SessionId) -> Result<()> {
     for sql in [
         "DELETE FROM runs WHERE id IN (SELECT run_id FROM journal WHERE session_id = ?)",
         "DELETE FROM questions WHERE session_id = ?",
+        "DELETE FROM jobs WHERE session_id = ?",
         "DELETE FROM journal WHERE session_id = ?",
         "DELETE FROM sessions WHERE id = ?",
     ] {

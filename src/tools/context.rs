@@ -31,6 +31,8 @@ pub struct CallContext {
     pub cancel: CancellationToken,
     /// What the call needed when the gate let it through. `None` while it is being planned.
     pub cleared: Option<Arc<Need>>,
+    /// For a call that starts a subagent.
+    pub delegate: Option<Arc<dyn super::long_work::Delegate>>,
 }
 
 impl CallContext {
@@ -38,7 +40,7 @@ impl CallContext {
     /// has swapped a file for a link since it was planned.
     pub fn check_cleared(&self, need: &Need) -> Result<(), ToolError> {
         match (need, self.cleared.as_deref()) {
-            (Need::Nothing | Need::Answers(_), _) | (_, None) => Ok(()),
+            (Need::Nothing, _) | (_, None) => Ok(()),
             (Need::Approval(_, now), Some(Need::Approval(_, then)))
                 if now.details.iter().all(|line| then.details.contains(line)) =>
             {

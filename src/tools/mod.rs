@@ -5,6 +5,7 @@ mod context;
 mod discovery;
 pub mod files;
 pub mod instructions;
+pub mod long_work;
 pub mod output;
 pub mod paths;
 mod people;
@@ -36,5 +37,12 @@ pub fn builtin(config: &Config) -> Arc<Registry> {
             .with(Listing::Deferred, people::AskUser)
             .with(Listing::Deferred, files::FileHistory)
             .with(Listing::Deferred, people::WriteTodo)
+            .with(Listing::Deferred, long_work::Subagents)
+            .with(
+                Listing::Deferred,
+                long_work::Background::command(command::RunCommand::new(&config.sandbox)),
+            )
+            .with(Listing::Deferred, long_work::Background::subagents())
+            .with(Listing::Deferred, long_work::Jobs)
     })
 }

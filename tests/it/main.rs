@@ -25,5 +25,7 @@ mod send_fields;
 mod session_tools;
 mod steering;
 mod strict_mock;
+mod subagents;
+mod summary;
 mod support;
 mod terminal;

@@ -99,9 +99,29 @@ impl Agent {
         Ok(state.breakdown(&*self.services.registry))
     }
 
-    /// Cancels the session's runs, and removes all that is stored of it.
+    /// Cancels the session's runs, and removes all that is stored of it and of its subagents.
     pub async fn erase(&self, id: SessionId) -> Result<(), Error> {
         self.session(id.clone()).await?;
-        self.command(&id, Command::Erase).await.map(drop)
+        self.stop(&id, Role::Owner, None).await?;
+        let parent = id.clone();
+        for session in
+            self.db().read(move |db| store::sessions::children(db, &parent)).await?.iter().chain([&id])
+        {
+            self.command(session, Command::Erase).await?;
+        }
+        Ok(())
+    }
+
+    /// Every session's background jobs that are running, oldest first.
+    pub async fn jobs(&self) -> Result<Vec<JobView>, Error> {
+        Ok(self.db().read(store::jobs::running).await?)
+    }
+
+    /// A job that is stopped makes no report.
+    pub async fn stop_job(&self, session: &SessionId, id: String) -> Result<(), Error> {
+        if !self.jobs().await?.iter().any(|job| job.session_id == *session && job.id == id) {
+            return Err(Error::not_found("running job", id));
+        }
+        self.apply(session, Input::StopJob { id }).await.map(drop)
     }
 }

@@ -3,9 +3,9 @@
 
 use super::Router;
 use crate::actors::now;
-use crate::engine::budget::{self, Amount, Scope};
+use crate::engine::budget::{self, Account, Amount, Scope};
 use crate::engine::model::{Delta, Failure, FailureKind, ModelRequest, Reply};
-use crate::protocol::{Error, Role, Usage};
+use crate::protocol::{Error, Role, RunId, Usage};
 use crate::providers::Model;
 use actix::prelude::*;
 use futures_util::FutureExt;
@@ -26,10 +26,9 @@ pub struct Lease {
 #[rtype("Result<Lease, Error>")]
 pub(super) struct Reserve {
     pub model: Arc<Model>,
-    pub role: Role,
+    pub run: RunId,
+    pub account: Account,
     pub input_tokens: u64,
-    /// By the run so far.
-    pub spent: Amount,
 }
 
 impl Handler<Reserve> for Router {
@@ -37,11 +36,12 @@ impl Handler<Reserve> for Router {
 
     fn handle(
         &mut self,
-        Reserve { model, role, input_tokens, spent }: Reserve,
+        Reserve { model, run, account, input_tokens }: Reserve,
         ctx: &mut Context<Self>,
     ) -> Self::Result {
         let usd = model.cost(&Usage { input_tokens, ..Usage::default() }).unwrap_or(0.0);
         let (input, caps) = (Amount { tokens: input_tokens, usd }, &self.source.config().budget);
+        let (role, spent) = (account.role, self.ledger.with_family(run, account, input));
         budget::check(Scope::Run, caps.cap(Scope::Run), spent, input)?;
         self.ledger.reserve(role, input, caps, now())?;
         Ok(Lease { router: ctx.address(), model, role, input })

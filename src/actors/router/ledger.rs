@@ -1,20 +1,23 @@
 //! What today has cost, and what the calls in flight are about to.
 
 use crate::config::Budget;
-use crate::engine::budget::{self, Amount, Scope};
-use crate::protocol::{Error, Millis, Role};
+use crate::engine::budget::{self, Account, Amount, Scope};
+use crate::protocol::{Error, Millis, Role, RunId};
 use jiff::{Timestamp, ToSpan, tz::TimeZone};
+use std::collections::HashMap;
 use std::ops::Range;
 
 pub struct Ledger {
     zone: TimeZone,
     day: Range<Millis>,
-    everyone: Account,
-    guests: Account,
+    everyone: Tally,
+    guests: Tally,
+    /// What each of the subagents that a run started together has spent, or is about to.
+    families: HashMap<(RunId, u64), HashMap<RunId, Amount>>,
 }
 
 #[derive(Default)]
-struct Account {
+struct Tally {
     spent: Amount,
     /// The input of calls in flight. Without it, many at once would all pass the same check.
     reserved: Amount,
@@ -22,7 +25,13 @@ struct Account {
 
 impl Ledger {
     pub fn new(zone: TimeZone, now: Millis) -> Self {
-        Self { day: day_of(now, &zone), zone, everyone: Account::default(), guests: Account::default() }
+        Self {
+            day: day_of(now, &zone),
+            zone,
+            everyone: Tally::default(),
+            guests: Tally::default(),
+            families: HashMap::new(),
+        }
     }
 
     pub fn day_start(&self) -> Millis {
@@ -30,8 +39,9 @@ impl Ledger {
     }
 
     /// A clock that is set back does not give the day's budget a second time.
-    fn accounts(&mut self, role: Role, now: Millis) -> impl Iterator<Item = (Scope, &mut Account)> {
+    fn tallies(&mut self, role: Role, now: Millis) -> impl Iterator<Item = (Scope, &mut Tally)> {
         if now >= self.day.end {
+            self.families.clear();
             (self.day, self.everyone.spent, self.guests.spent) =
                 (day_of(now, &self.zone), Amount::default(), Amount::default());
         }
@@ -42,19 +52,34 @@ impl Ledger {
     }
 
     pub fn add(&mut self, role: Role, amount: Amount, now: Millis) {
-        self.accounts(role, now).for_each(|(_, account)| account.spent = account.spent + amount);
+        self.tallies(role, now).for_each(|(_, tally)| tally.spent = tally.spent + amount);
+    }
+
+    /// What counts against the run's budget: for a subagent, its parent's and its siblings' too.
+    pub fn with_family(
+        &mut self,
+        run: RunId,
+        Account { spent, parent, .. }: Account,
+        next: Amount,
+    ) -> Amount {
+        let Some((parent, before)) = parent else { return spent };
+        let family = self.families.entry((parent, before.tokens)).or_default();
+        family.remove(&run);
+        let all = family.values().fold(before + spent, |sum, sibling| sum + *sibling);
+        family.insert(run, spent + next);
+        all
     }
 
     pub fn reserve(&mut self, role: Role, input: Amount, caps: &Budget, now: Millis) -> Result<(), Error> {
-        self.accounts(role, now).try_for_each(|(scope, account)| {
-            budget::check(scope, caps.cap(scope), account.spent + account.reserved, input)
+        self.tallies(role, now).try_for_each(|(scope, tally)| {
+            budget::check(scope, caps.cap(scope), tally.spent + tally.reserved, input)
         })?;
-        self.accounts(role, now).for_each(|(_, account)| account.reserved = account.reserved + input);
+        self.tallies(role, now).for_each(|(_, tally)| tally.reserved = tally.reserved + input);
         Ok(())
     }
 
     pub fn release(&mut self, role: Role, input: Amount, now: Millis) {
-        for (_, Account { reserved, .. }) in self.accounts(role, now) {
+        for (_, Tally { reserved, .. }) in self.tallies(role, now) {
             *reserved = Amount {
                 tokens: reserved.tokens.saturating_sub(input.tokens),
                 usd: (reserved.usd - input.usd).max(0.0),

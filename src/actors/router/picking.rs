@@ -1,47 +1,40 @@
 //! Answering a run's question of which model to call: the selector, the order, the health checks.
 
+use super::Router;
 use super::cooldowns::Cooling;
+use super::helper::{Asker, Helper};
 use super::lease::{Lease, Reserve};
 use super::source::Models;
-use super::{Router, Spent};
 use crate::actors::{now, unavailable};
 use crate::config::RoutingConfig;
-use crate::engine::budget::Amount;
-use crate::engine::conversation::{Message, tokens_in};
-use crate::engine::model::ModelRequest;
-use crate::engine::record::Spend;
+use crate::engine::briefing::Check;
 use crate::engine::routing::{self, Candidate, Kind, NoRoute, Route, RouteQuery, Routing, Work};
-use crate::protocol::{ModelName, Reasoning, RunId, SessionId, Usage};
+use crate::protocol::{ModelName, Usage};
 use crate::providers::Model;
-use crate::store::{self, Db, Durability};
-use actix::{Addr, AsyncContext, Context, Handler, ResponseFuture};
+use actix::{AsyncContext, Context, Handler, ResponseFuture};
 use std::sync::Arc;
-use std::time::Duration;
 use tracing::Instrument;
 
-const SELECTOR_TIME: Duration = Duration::from_secs(3);
-/// Two words, and room for a model that cannot help thinking a little first.
-const SELECTOR_OUTPUT_TOKENS: u64 = 128;
 /// How often the fallbacks are gone through before a run is told that none is healthy.
 const HEALTH_ROUNDS: usize = 3;
 
 #[derive(actix::Message)]
 #[rtype("(Routing, Option<Lease>)")]
-pub struct Pick {
-    pub session: SessionId,
-    pub run: RunId,
-    pub query: RouteQuery,
-    pub span: tracing::Span,
-}
+pub struct Pick(pub Asker, pub RouteQuery);
 
 impl Handler<Pick> for Router {
     type Result = ResponseFuture<(Routing, Option<Lease>)>;
 
-    fn handle(&mut self, pick: Pick, ctx: &mut Context<Self>) -> Self::Result {
-        let (models, span) = (self.source.models(), pick.span.clone());
+    fn handle(&mut self, Pick(asker, query): Pick, ctx: &mut Context<Self>) -> Self::Result {
+        let (models, span) = (self.source.models(), asker.span.clone());
         let (config, cooling) = (self.source.config().routing.clone(), self.cooldowns.snapshot());
-        let mut picking =
-            Picking { pick, router: ctx.address(), db: self.db.clone(), config, cooling, selector: None };
+        let mut picking = Picking {
+            query,
+            helper: Helper { asker, router: ctx.address(), db: self.db.clone() },
+            config,
+            cooling,
+            selector: None,
+        };
         let picked = async move {
             let (route, lease) = match picking.route(&*models.await).await {
                 Ok((route, lease)) => (Ok(route), Some(lease)),
@@ -54,9 +47,8 @@ impl Handler<Pick> for Router {
 }
 
 struct Picking {
-    pick: Pick,
-    router: Addr<Router>,
-    db: Db,
+    query: RouteQuery,
+    helper: Helper,
     config: RoutingConfig,
     cooling: Cooling,
     selector: Option<Usage>,
@@ -64,10 +56,10 @@ struct Picking {
 
 impl Picking {
     async fn route(&mut self, models: &Models) -> Result<(Route, Lease), NoRoute> {
-        let usable = models.candidates(self.pick.query.pinned.as_ref()).map_err(NoRoute::Refused)?;
+        let usable = models.candidates(self.query.pinned.as_ref()).map_err(NoRoute::Refused)?;
         let (kind, kept) = self.kind(models, &usable).await;
         let model = self.choose(&usable, kind, kept.as_ref()).await?;
-        let query = &self.pick.query;
+        let query = &self.query;
         let automatic = (query.work != Work::Unstated).then(|| kind.reasoning());
         let price = |input_tokens, output_tokens| {
             model.cost(&Usage { input_tokens, output_tokens, ..Usage::default() })
@@ -78,16 +70,14 @@ impl Picking {
             reasoning: query.reasoning.or(automatic).filter(|_| model.reasoning),
             context_window: model.context_window,
             prices: price(1, 0).zip(price(0, 1)),
+            has_decision_model: self.config.decision_model.is_some(),
         };
         Ok((route, self.lease(model, query.input_tokens).await?))
     }
 
     async fn lease(&self, model: Arc<Model>, input_tokens: u64) -> Result<Lease, NoRoute> {
-        let (role, spent) = (
-            self.pick.query.role,
-            self.pick.query.spent + self.selector.as_ref().map(Amount::from).unwrap_or_default(),
-        );
-        let leased = self.router.send(Reserve { model, role, input_tokens, spent }).await;
+        let Asker { run, account, .. } = self.helper.asker.clone();
+        let leased = self.helper.router.send(Reserve { model, run, account, input_tokens }).await;
         leased.map_err(unavailable).flatten().map_err(NoRoute::Refused)
     }
 
@@ -98,7 +88,7 @@ impl Picking {
         kind: Kind,
         kept: Option<&ModelName>,
     ) -> Result<Arc<Model>, NoRoute> {
-        let query = &self.pick.query;
+        let query = &self.query;
         let mut unhealthy = Vec::new();
         for _ in 0..HEALTH_ROUNDS {
             unhealthy.clear();
@@ -135,7 +125,7 @@ impl Picking {
     }
 
     async fn kind(&mut self, models: &Models, usable: &[Arc<Model>]) -> (Kind, Option<ModelName>) {
-        let query = &self.pick.query;
+        let query = &self.query;
         let (input, warm) = match &query.work {
             Work::Known(kind) => return (*kind, None),
             Work::Unknown { message, warm } if self.has_a_choice(usable) => {
@@ -144,7 +134,13 @@ impl Picking {
             Work::Unknown { .. } | Work::Unstated => return (Kind::Work, None),
         };
         let reply = match self.selector_model(models, usable) {
-            Some(model) => self.select(model, input).await.unwrap_or_default(),
+            Some(model) => {
+                let (reply, usage) =
+                    self.helper.ask(model, Check { system: routing::SELECTOR.into(), input }).await;
+                let account = &mut self.helper.asker.account;
+                (account.spent, self.selector) = (account.spent + (&usage).into(), Some(usage));
+                reply.unwrap_or_default()
+            }
             None => String::new(),
         };
         let (kind, kept) = routing::read_selection(&reply, warm.as_ref());
@@ -152,7 +148,7 @@ impl Picking {
     }
 
     fn has_a_choice(&self, usable: &[Arc<Model>]) -> bool {
-        let of_level = self.pick.query.reasoning.is_none() && usable.iter().any(|model| model.reasoning);
+        let of_level = self.query.reasoning.is_none() && usable.iter().any(|model| model.reasoning);
         self.config.selector && (of_level || usable.iter().any(|model| model.tier != usable[0].tier))
     }
 
@@ -160,7 +156,7 @@ impl Picking {
     /// than its own unless the owner named a decision model: the pin may be there for privacy.
     fn selector_model(&self, models: &Models, usable: &[Arc<Model>]) -> Option<Arc<Model>> {
         let mut helpers = models.candidates(self.config.decision_model.as_ref()).ok()?;
-        if self.pick.query.pinned.is_some() && self.config.decision_model.is_none() {
+        if self.query.pinned.is_some() && self.config.decision_model.is_none() {
             helpers.retain(|helper| {
                 usable.iter().any(|pinned| pinned.name.provider() == helper.name.provider())
             });
@@ -171,37 +167,5 @@ impl Picking {
         let all_priced = helpers.iter().all(|helper| price(helper).is_some());
         let cost = |model: &Model| (price(model).filter(|_| all_priced), Kind::Fetch.rank(model.tier));
         helpers.into_iter().min_by(|a, b| cost(a).partial_cmp(&cost(b)).unwrap_or(std::cmp::Ordering::Equal))
-    }
-
-    /// The usage row is stored here, so that it is there even if the run is cancelled meanwhile.
-    async fn select(&mut self, model: Arc<Model>, input: String) -> Option<String> {
-        let input_tokens = tokens_in(routing::SELECTOR.len() + input.len());
-        let lease = self.lease(model.clone(), input_tokens).await.ok()?;
-        let request = ModelRequest {
-            system: routing::SELECTOR.into(),
-            messages: vec![Arc::new(Message::user(input))],
-            reasoning: Some(Reasoning::None),
-            sampling: [("max_tokens".into(), SELECTOR_OUTPUT_TOKENS.into())].into_iter().collect(),
-            ..ModelRequest::default()
-        };
-        let began = now();
-        let (text, counted) = match tokio::time::timeout(SELECTOR_TIME, lease.call(&request, &mut drop)).await
-        {
-            Ok(Ok(reply)) => (Some(reply.message.text), reply.usage),
-            Ok(Err(_)) => (None, Some(Usage::default())),
-            Err(_) => (None, None),
-        };
-        let estimate = Usage { input_tokens, ..Usage::default() };
-        let usage = counted.unwrap_or(Usage { cost_usd: model.cost(&estimate), ..estimate });
-        let (role, session, run) = (self.pick.query.role, self.pick.session.clone(), self.pick.run.clone());
-        let (estimated, elapsed_ms) = (counted.is_none(), now() - began);
-        let spend =
-            Spend { model: model.name.clone(), kind: Kind::default(), role, usage, estimated, elapsed_ms };
-        drop(self.db.write(Durability::Committed, move |db| {
-            store::usage::insert(db, &session, &run, &spend, &[], now())
-        }));
-        self.router.do_send(Spent(role, (&usage).into()));
-        self.selector = Some(usage);
-        text
     }
 }

@@ -3,12 +3,14 @@
 
 use super::{Heard, Session};
 use crate::actors::executor::{Owner, PlanCalls, RunCall};
-use crate::actors::router::{Lease, Pick};
+use crate::actors::router::{Asker, Consult, Lease, Pick};
+use crate::actors::subagent::Delegation;
 use crate::actors::{now, unavailable};
 use crate::engine::routing::{NoRoute, Routing};
-use crate::engine::tool::Output;
+use crate::engine::tool::{Class, Output};
 use crate::engine::{CallScope, Effect, Input, Returned, Ticket};
 use crate::protocol::{Millis, Outcome, RunId, SessionId};
+use crate::tools::long_work::Delegate;
 use actix::prelude::*;
 use futures_util::FutureExt;
 use std::rc::Rc;
@@ -54,7 +56,11 @@ impl Running {
 
 impl Session {
     pub(super) fn start_effect(&mut self, ticket: Ticket, effect: Effect, ctx: &mut Context<Self>) {
-        let Some(run) = self.engine.current().cloned() else { return };
+        let run = match (&effect, self.engine.current()) {
+            (Effect::Call { scope, .. }, _) => scope.run.clone(),
+            (_, Some(current)) => current.clone(),
+            (_, None) => return,
+        };
         let (span, cancel, session) =
             (self.effects.span(&self.id, &run), CancellationToken::new(), ctx.address());
         self.effects.tasks.push((ticket, cancel.clone().drop_guard()));
@@ -64,14 +70,24 @@ impl Session {
             cancel: cancel.clone(),
             span: span.clone(),
         };
+        let asker =
+            |account| Asker { session: self.id.clone(), run: run.clone(), account, span: span.clone() };
         let returned = move |value| Input::Returned { ticket, value };
         let work = match effect {
             Effect::Wake { at } => {
                 let wait = Duration::from_millis((at - now()).clamp(0, LONGEST_SLEEP) as u64);
                 tokio::time::sleep(wait).map(move |()| returned(Returned::Woke)).boxed_local()
             }
-            Effect::Route(query) => {
-                let pick = Pick { session: self.id.clone(), run, query, span: span.clone() };
+            Effect::Consult(checks, account) => {
+                self.effects.lease = None;
+                let consulted =
+                    self.services.router.send(Consult(asker(account), checks)).map(Result::unwrap_or_default);
+                consulted
+                    .map(move |(replies, usage)| returned(Returned::Checks(replies, usage)))
+                    .boxed_local()
+            }
+            Effect::Route(query, account) => {
+                let pick = Pick(asker(account), query);
                 let picked = self.services.router.send(pick).into_actor(self);
                 // The answer carries the lease, which the engine cannot.
                 ctx.spawn(picked.map(move |picked, session, ctx| {
@@ -108,10 +124,29 @@ impl Session {
                 plans.map(or_errors).map(move |plans| returned(Returned::Plans(plans))).boxed_local()
             }
             Effect::Call { scope, call, cleared } => {
+                let delegate = self
+                    .agent()
+                    .filter(|_| matches!(call.class, Class::Agent | Class::BackgroundAgent))
+                    .map(|agent| {
+                        let (scope, call_id, parent) = (scope.clone(), call.call_id.clone(), session.clone());
+                        Arc::new(Delegation {
+                            agent,
+                            session: self.id.clone(),
+                            scope,
+                            call_id,
+                            parent,
+                            ticket,
+                        }) as Arc<dyn Delegate>
+                    });
                 let session = session.clone();
                 let progress = Arc::new(move |text| session.do_send(Heard(Input::Progress { ticket, text })));
-                let output =
-                    self.services.executor.send(RunCall { owner: owner(scope), call, cleared, progress });
+                let output = self.services.executor.send(RunCall {
+                    owner: owner(scope),
+                    call,
+                    cleared,
+                    progress,
+                    delegate,
+                });
                 let or_error = |output: Result<_, _>| {
                     output.unwrap_or_else(|error| Output::error(unavailable(error).message))
                 };

@@ -1,11 +1,11 @@
-//! Asking the model, and what its reply leads to.
+//! A model call in flight, and what its reply leads to.
 
-use super::{Awaited, Effect, Engine, Ticket};
+use super::compacting::Summarising;
+use super::{Awaited, Engine, Ticket};
 use crate::engine::conversation::{Assistant, tokens_in};
-use crate::engine::model::{Delta, ModelRequest, Reply, Stop, ToolChoice, ToolSpec};
+use crate::engine::model::{Delta, Reply, Stop};
 use crate::engine::record::{Note, Record, Spend};
-use crate::engine::routing::{CACHE_LIFE, NoRoute, Route, RouteQuery, Routing, Work};
-use crate::engine::setup::Stateless;
+use crate::engine::routing::Route;
 use crate::engine::{assembly, guardrail, markup};
 use crate::protocol::*;
 use std::collections::HashSet;
@@ -54,107 +54,15 @@ impl Asking {
 }
 
 impl Engine {
-    /// Between rounds: takes in what is due, and asks the router which model is to go on.
-    pub(super) fn next_request(&mut self) {
-        if let Some(at) = self.run().ladder.not_before.filter(|at| *at > self.now) {
-            return self.start_awaited(Effect::Wake { at }, Awaited::Timer);
+    pub(super) fn asking(&self, route: Route, input_tokens: u64) -> Asking {
+        Asking {
+            route,
+            input_tokens,
+            role: self.run().setup.role,
+            began: self.now,
+            text: String::new(),
+            reasoning: String::new(),
         }
-        if self.run().stopping.is_none() {
-            self.check_progress();
-        }
-        let run = self.run();
-        let query = RouteQuery {
-            pinned: run.setup.model.clone(),
-            current: run.outcome.model.clone(),
-            reasoning: run.setup.reasoning,
-            work: self.work(),
-            role: run.setup.role,
-            spent: run.spent,
-            left: run.ladder.left.iter().map(|(model, failure)| (model.clone(), failure.kind)).collect(),
-            input_tokens: self.input_tokens(),
-        };
-        self.start_awaited(Effect::Route(query), Awaited::Route);
-    }
-
-    fn work(&self) -> Work {
-        let run = self.run();
-        match run.kind {
-            _ if run.setup.is_relay() && run.setup.model.is_some() => Work::Unstated,
-            Some(kind) => Work::Known(kind),
-            None => {
-                let warm = self.state.last_turn.as_ref().filter(|(_, at)| self.now - at < CACHE_LIFE);
-                Work::Unknown { message: run.opening.clone(), warm: warm.map(|(turn, _)| turn.clone()) }
-            }
-        }
-    }
-
-    fn check_progress(&mut self) {
-        let wrap_up = |reason| Record::Noted { text: assembly::wrap_up(reason), why: Note::WrapUp(reason) };
-        if self.run().rounds >= self.rules.max_rounds {
-            return self.record(wrap_up(Stopped::RoundLimit));
-        }
-        self.take_steering();
-        if self.run().repeats.is_stuck() {
-            self.record(wrap_up(Stopped::Repeating));
-        } else if self.run().repeats.needs_warning() {
-            self.record(Record::Noted { text: assembly::note(assembly::REPEATING), why: Note::Repeating });
-        }
-    }
-
-    fn input_tokens(&self) -> u64 {
-        let setup = &self.run().setup;
-        let ours = if setup.is_relay() { 0 } else { self.catalog.spec_tokens() };
-        let theirs: u64 =
-            setup.stateless.iter().flat_map(|client| client.request.tools.iter()).map(ToolSpec::tokens).sum();
-        tokens_in(self.state.system.len()) + ours + theirs + self.state.history.tokens()
-    }
-
-    fn request(&self, route: &Route) -> ModelRequest {
-        let run = self.run();
-        let mut request = ModelRequest {
-            system: self.state.system.clone(),
-            messages: self.state.history.messages().cloned().collect(),
-            tools: self.catalog.specs(),
-            reasoning: route.reasoning,
-            cache_key: Some(self.session.to_string()),
-            ..ModelRequest::default()
-        };
-        if let Some(Stateless { request: theirs, .. }) = run.setup.stateless.as_deref() {
-            let ours = request
-                .tools
-                .iter()
-                .filter(|tool| !run.setup.is_relay() && !run.setup.is_client_tool(&tool.name));
-            request.tools = ours.chain(theirs.tools.iter()).cloned().collect();
-            (request.cache_key, request.sampling) = (theirs.cache_key.clone(), theirs.sampling.clone());
-            // A demand for a call, made of every round, would never let the run end.
-            if run.rounds == 0 {
-                request.tool_choice = theirs.tool_choice.clone();
-            }
-        }
-        if run.stopping.is_some() {
-            request.tool_choice = ToolChoice::Forbidden;
-        }
-        request
-    }
-
-    pub(super) fn routed(&mut self, Routing { route, selector }: Routing) {
-        if let Some(usage) = selector {
-            self.record(Record::Helped { usage });
-        }
-        let route = match route {
-            Ok(route) => route,
-            Err(NoRoute::Exhausted(unhealthy)) => return self.exhausted(&unhealthy),
-            Err(NoRoute::Refused(error)) => return self.fail(error),
-        };
-        self.note_switch(&route.model);
-        if self.flight.announced.replace(route.model.clone()).as_ref() != Some(&route.model) {
-            self.show(EventKind::ModelSelected { model: route.model.clone(), reasoning: route.reasoning });
-        }
-        let effect = Effect::Ask { model: route.model.clone(), request: self.request(&route) };
-        let (input_tokens, role, began) = (self.input_tokens(), self.run().setup.role, self.now);
-        let asking =
-            Asking { route, input_tokens, role, began, text: String::new(), reasoning: String::new() };
-        self.start_awaited(effect, Awaited::Reply(asking));
     }
 
     pub(super) fn delta(&mut self, ticket: Ticket, delta: Delta) {
@@ -262,7 +170,11 @@ impl Engine {
 
     /// On a cancel: the text that people have seen so far stays in the conversation.
     pub(super) fn interrupt_reply(&mut self) {
-        let Some((_, Awaited::Reply(asking))) = self.flight.awaited.take() else { return };
+        let Some((_, Awaited::Reply(asking) | Awaited::Summary(Summarising { asking, .. }))) =
+            self.flight.awaited.take()
+        else {
+            return;
+        };
         let spend = asking.spend(None, asking.streamed_tokens(), self.now);
         if guardrail::shown_so_far(&asking.text).trim().is_empty() {
             self.withdraw(&asking);

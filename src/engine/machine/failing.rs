@@ -2,7 +2,6 @@
 
 use super::Engine;
 use super::asking::Asking;
-use crate::engine::assembly;
 use crate::engine::history::Cut;
 use crate::engine::ladder::Remedy;
 use crate::engine::model::{Failure, FailureKind};
@@ -15,19 +14,22 @@ impl Engine {
         // A provider bills a call that it began to answer, and none that it turned away.
         let counted = (!asking.has_streamed()).then(Usage::default);
         let spend = asking.spend(counted, asking.streamed_tokens(), self.now);
-        let cut = self.cut_for(&asking, failure.kind);
-        let remedy = match cut {
-            Some(_) => Remedy::Resend,
-            None => self.run().ladder.remedy(&failure, &self.rules.retry, self.now),
+        let overflowed = (failure.kind == FailureKind::Overflow).then_some(asking.input_tokens);
+        // The summary is made on the way to the next request. Only without one is anything cut.
+        let compacts = overflowed.is_some_and(|tokens| self.can_compact(tokens));
+        let cut = self.cut_for(&asking, failure.kind).filter(|_| !compacts);
+        let remedy = match compacts || cut.is_some() {
+            true => Remedy::Resend,
+            false => self.run().ladder.remedy(&failure, &self.rules.retry, self.now),
         };
         let notice = match remedy {
             Remedy::Wait { until } => Some(format!("{failure} {}", self.trying_again(until))),
             Remedy::Resend | Remedy::Leave => None,
         };
-        let too_large = (failure.kind == FailureKind::Overflow).then(|| {
+        let too_large = (overflowed.is_some() && !compacts).then(|| {
             format!("The request is too large for {}, and nothing is left to cut. {failure}", spend.model)
         });
-        self.record(Record::Failed { failure, remedy, notice, spend });
+        self.record(Record::Failed { failure, remedy, notice, overflowed, spend });
         match (cut, too_large) {
             (Some(cut), _) => self.trim(cut),
             (None, Some(message)) => self.fail(Error::new(ErrorCode::ContextOverflow, message)),
@@ -67,10 +69,7 @@ impl Engine {
             Cut::Reasoning => "The provider refused its earlier reasoning, so that is left out.".into(),
         };
         self.record(Record::Trimmed { cut, notice });
-        let context = assembly::unsaid(&self.run().setup, &*self.catalog, &self.state.history);
-        if !context.is_empty() {
-            self.record(Record::Restated { context });
-        }
+        self.restate();
     }
 
     /// Announces it if the run goes on with another model than the one that it has been using.

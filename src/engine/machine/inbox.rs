@@ -1,6 +1,6 @@
 //! What people do to a session: send, steer, answer and cancel.
 
-use super::Engine;
+use super::{Engine, Input};
 use crate::engine::record::{Joining, Record};
 use crate::engine::setup::{Incoming, Setup};
 use crate::engine::state::Queued;
@@ -23,7 +23,10 @@ impl Engine {
             }
             None => {}
         }
-        let question = self.state.question().filter(|_| self.run().takes(&message, &setup));
+        let question = self.questions().next().filter(|_| self.run().takes(&message, &setup));
+        let child = question.and_then(|question| {
+            question.subagent.clone().filter(|child| *child != self.session).zip(Some(question.id.clone()))
+        });
         let settlement = question.map(|question| gate::settle_by_message(&question.body, &message.text));
         if settlement.is_none() && self.state.inbox.len() >= MAX_INBOX {
             let message =
@@ -38,7 +41,13 @@ impl Engine {
             if answers_only {
                 self.record_for(id, Record::Joined { into: self.run().id.clone(), role: Joining::Answer });
             }
-            self.settle(settlement);
+            match child {
+                Some((child, question)) => {
+                    self.child_settled(question.clone(), settlement.clone());
+                    self.step.forwards.push((child, Input::Settle { question, settlement }));
+                }
+                None => self.settle(settlement),
+            }
         }
         Ok(())
     }
@@ -53,7 +62,7 @@ impl Engine {
             Some(client) => (assembly::stateless_prompt(&time, setup, client, &*self.catalog), Vec::new()),
             None => (
                 assembly::system_prompt(setup, &*self.catalog),
-                assembly::turn_context(&time, setup, skill, &*self.catalog, &self.state.history),
+                assembly::turn_context(&time, setup, skill, &*self.catalog, &self.state),
             ),
         };
         let record = Record::Started {
@@ -112,7 +121,7 @@ impl Engine {
                 self.record_for(id.clone(), Record::Ended { outcome });
             }
             None if run.is_some_and(|run| run.holds(id)) => self.cancel_run(),
-            None => {}
+            None => self.drop_jobs(|job| job.group == *id),
         }
     }
 
@@ -123,11 +132,14 @@ impl Engine {
         let queued = self.state.inbox.iter().rev().filter(is_theirs).map(|queued| &queued.id);
         let running = self.state.run.iter().filter(|run| run.obeys(role, author)).map(|run| &run.id);
         let ids: Vec<_> = queued.chain(running).cloned().collect();
+        self.drop_jobs(|_| role == Role::Owner);
         ids.iter().for_each(|id| self.cancel(id));
     }
 
     /// Messages that were about to steer the run stop with it, and the next turn sees them.
     fn cancel_run(&mut self) {
+        let group = self.run().id.clone();
+        self.drop_jobs(|job| job.group == group);
         self.interrupt_reply();
         self.close_round();
         self.take_steering();

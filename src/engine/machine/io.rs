@@ -1,12 +1,14 @@
 //! What goes into the engine, and what comes out.
 
+use crate::engine::briefing::{Check, Checks};
+use crate::engine::budget::{Account, Amount};
 use crate::engine::knowledge::Knowledge;
 use crate::engine::model::{Delta, Failure, ModelRequest, Reply};
 use crate::engine::record::Entry;
 use crate::engine::routing::{RouteQuery, Routing};
 use crate::engine::setup::{Incoming, Setup};
 use crate::engine::tool::{Invocation, Need, Output, Planned};
-use crate::protocol::{Answer, Event, Millis, ModelName, QuestionId, Role, RunId};
+use crate::protocol::*;
 use std::sync::Arc;
 
 /// Names one attempt at an effect. What comes back under a ticket no longer awaited is ignored.
@@ -35,6 +37,23 @@ pub enum Input {
         role: Role,
         author: Option<String>,
     },
+    StopJob {
+        id: String,
+    },
+    /// From the parent's session: a person's message there has settled this subagent's question.
+    Settle {
+        question: QuestionId,
+        settlement: Settlement,
+    },
+    /// A subagent's question was answered. The subagent will say so too, but later.
+    ChildSettled {
+        question: QuestionId,
+        settlement: Settlement,
+    },
+    Child {
+        ticket: Ticket,
+        news: super::FromChild,
+    },
     Delta {
         ticket: Ticket,
         delta: Delta,
@@ -61,12 +80,14 @@ pub enum Returned {
     Reply(Result<Reply, Failure>),
     /// One for each call, in order. An error is that call's result.
     Plans(Vec<Result<Planned, String>>),
+    Checks(Checks<String>, Usage),
     Woke,
 }
 
 #[derive(Debug)]
 pub enum Effect {
-    Route(RouteQuery),
+    Route(RouteQuery, Account),
+    Consult(Checks<Check>, Account),
     Ask { model: ModelName, request: ModelRequest },
     Plan { scope: CallScope, calls: Vec<Invocation> },
     Call { scope: CallScope, call: Invocation, cleared: Need },
@@ -79,6 +100,8 @@ pub struct CallScope {
     pub run: RunId,
     pub setup: Arc<Setup>,
     pub knowledge: Arc<Knowledge>,
+    pub origin: Origin,
+    pub spent: Amount,
 }
 
 /// One decision. The entries are committed together; only then do the events go out and the
@@ -88,4 +111,6 @@ pub struct Step {
     pub entries: Vec<Entry>,
     pub events: Vec<Event>,
     pub effects: Vec<(Ticket, Effect)>,
+    /// Inputs for the sessions of subagents.
+    pub forwards: Vec<(SessionId, Input)>,
 }

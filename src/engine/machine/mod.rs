@@ -4,16 +4,22 @@
 //! Recovery is the same look with nothing in flight.
 
 mod asking;
+mod background;
+mod compacting;
+mod delegating;
 mod failing;
 mod inbox;
 mod io;
 mod passes;
+mod requesting;
 mod view;
 
+pub use delegating::FromChild;
 pub use io::*;
 
 use super::ladder::RetryRules;
 use super::record::{Entry, Record};
+use super::routing::Route;
 use super::run::Run;
 use super::state::State;
 use super::tool::{Catalog, Invocation};
@@ -27,6 +33,7 @@ const MAX_RESUMES: u32 = 5;
 pub struct Rules {
     pub max_rounds: u32,
     pub max_parallel_tools: usize,
+    pub compact_at_tokens: u64,
     pub question_expiry: Millis,
     pub retry: RetryRules,
     pub zone: jiff::tz::TimeZone,
@@ -38,6 +45,8 @@ pub struct Engine {
     catalog: Arc<dyn Catalog + Send + Sync>,
     state: State,
     flight: Flight,
+    /// The background jobs that this process is running. They outlast a run's flight.
+    working: BTreeMap<Ticket, background::Working>,
     tickets: u64,
     now: Millis,
     step: Step,
@@ -50,13 +59,17 @@ struct Flight {
     running: BTreeMap<Ticket, passes::Cleared>,
     /// Cleared by the gate, and waiting for a place among the running.
     queued: VecDeque<passes::Cleared>,
-    /// The model that people were last told of.
-    announced: Option<ModelName>,
+    /// The questions that running subagents wait on.
+    child_questions: BTreeMap<Ticket, Question>,
+    /// The latest route, of which people have been told.
+    route: Option<Route>,
 }
 
 enum Awaited {
     Route,
     Reply(asking::Asking),
+    Summary(compacting::Summarising),
+    Checks,
     Plans(Vec<Invocation>),
     Timer,
 }
@@ -74,6 +87,7 @@ impl Engine {
             catalog,
             state,
             flight: Flight::default(),
+            working: BTreeMap::new(),
             tickets: 0,
             now: 0,
             step: Step::default(),
@@ -88,13 +102,25 @@ impl Engine {
     pub fn awaits(&self, ticket: Ticket) -> bool {
         self.flight.awaited.as_ref().is_some_and(|(awaited, _)| *awaited == ticket)
             || self.flight.running.contains_key(&ticket)
+            || self.working.contains_key(&ticket)
     }
 
     /// An error means that the input was refused, and nothing changed.
     pub fn handle(&mut self, input: Input, now: Millis) -> Result<Step, Error> {
         self.now = now;
         match input {
-            Input::Resume => self.resume(),
+            Input::Resume => {
+                self.resume_jobs();
+                self.resume();
+            }
+            Input::Child { ticket, news } => self.hear_child(ticket, news),
+            Input::ChildSettled { question, settlement } => self.child_settled(question, settlement),
+            Input::Settle { question, settlement } => {
+                if self.state.question().is_some_and(|open| open.id == question) {
+                    self.settle(settlement);
+                }
+            }
+            Input::StopJob { id } => self.drop_jobs(|job| job.spec.id == id),
             Input::Message { id, message, setup } => self.accept(id, *message, setup)?,
             Input::Answer { question, answer } => self.answer(&question, answer)?,
             Input::Cancel { run } => self.cancel(&run),
@@ -110,6 +136,12 @@ impl Engine {
                     (Some(Awaited::Reply(asking)), Returned::Reply(Err(failure))) => {
                         self.failed(asking, failure)
                     }
+                    (Some(Awaited::Summary(summarising)), Returned::Reply(result)) => {
+                        self.summarised(summarising, result)
+                    }
+                    (Some(Awaited::Checks), Returned::Checks(replies, usage)) => {
+                        self.consulted(replies, usage)
+                    }
                     (Some(Awaited::Plans(calls)), Returned::Plans(plans)) => self.planned(calls, plans),
                     _ => {}
                 }
@@ -120,7 +152,11 @@ impl Engine {
     }
 
     fn advance(&mut self) {
-        while self.flight.awaited.is_none() && self.flight.running.is_empty() && !self.state.is_idle() {
+        loop {
+            self.follow_up_groups();
+            if self.flight.awaited.is_some() || !self.flight.running.is_empty() || !self.state.has_run_due() {
+                return;
+            }
             match &self.state.run {
                 None => self.start_run(),
                 Some(Run { round: Some(_), .. }) => self.dispatch(),
@@ -132,11 +168,14 @@ impl Engine {
         }
     }
 
-    /// Waiting for a person or a deadline cannot be what brought the daemon down, so it is not
+    /// Waiting for a person, a deadline or a subagent cannot be what brought the daemon down, so it is not
     /// counted, however often the daemon restarts.
     fn resume(&mut self) {
         let Some(run) = &self.state.run else { return };
-        if self.state.question().is_some() || run.ladder.not_before.is_some_and(|until| until > self.now) {
+        if self.waits_for_subagent()
+            || self.state.question().is_some()
+            || run.ladder.not_before.is_some_and(|until| until > self.now)
+        {
             return;
         }
         if run.resumes < MAX_RESUMES {

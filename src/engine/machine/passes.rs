@@ -8,7 +8,7 @@ use crate::engine::gate;
 use crate::engine::record::Record;
 use crate::engine::repeats::Print;
 use crate::engine::round::Round;
-use crate::engine::tool::{Class, Invocation, Output, Plan, Planned, RUN_TOOL};
+use crate::engine::tool::{Class, Invocation, Need, Output, Plan, Planned, RUN_TOOL};
 use crate::protocol::*;
 use serde_json::Value;
 use std::collections::HashSet;
@@ -21,8 +21,8 @@ const NEVER_RAN: &str = "Cancelled; this call did not run.";
 
 /// A call that has passed the gate.
 pub(super) struct Cleared {
-    call: Invocation,
-    plan: Plan,
+    pub call: Invocation,
+    pub plan: Plan,
     /// Its dedup key, if it is read-only.
     key: Option<String>,
 }
@@ -32,10 +32,16 @@ impl Engine {
         self.run().round.as_ref().expect("only an open round dispatches")
     }
 
-    fn scope(&self) -> CallScope {
+    pub(super) fn scope(&self) -> CallScope {
         let run = self.run();
         let knowledge = run.guest_knowledge.as_ref().unwrap_or(&self.state.knowledge).clone();
-        CallScope { run: run.id.clone(), setup: run.setup.clone(), knowledge }
+        CallScope {
+            run: run.id.clone(),
+            setup: run.setup.clone(),
+            knowledge,
+            origin: run.origin.clone(),
+            spent: run.spent,
+        }
     }
 
     /// With nothing in flight: waits on the open question, or begins the next segment.
@@ -47,8 +53,13 @@ impl Engine {
         }
         let (mut segment, mut refused) = (Vec::new(), Vec::new());
         for (index, slot) in self.round().unfinished() {
-            // Started, yet not running in this process: the daemon died under it.
-            match if slot.started { Err(OUTCOME_UNKNOWN.into()) } else { self.resolve(index, &slot.call) } {
+            match self.resolve(index, &slot.call) {
+                // Started, yet not running in this process: the daemon died under it.
+                resolved
+                    if slot.started && !resolved.as_ref().is_ok_and(|call| call.class == Class::Agent) =>
+                {
+                    refused.push((index, slot.call.name.clone(), OUTCOME_UNKNOWN.into()));
+                }
                 Err(reason) => refused.push((index, slot.call.name.clone(), reason)),
                 Ok(call) if call.class.is_concurrent() => segment.push(call),
                 Ok(call) => {
@@ -71,7 +82,7 @@ impl Engine {
     }
 
     /// Unwraps `run_tool`, and checks exclusions and the schema.
-    fn resolve(&self, index: usize, call: &ToolCall) -> Result<Invocation, String> {
+    pub(super) fn resolve(&self, index: usize, call: &ToolCall) -> Result<Invocation, String> {
         let mut tool = call.name.clone();
         let mut args: Value = serde_json::from_str(&call.arguments).map_err(|error| {
             format!("The arguments are not valid JSON ({error}), so the call did not run.")
@@ -104,6 +115,11 @@ impl Engine {
                     continue;
                 }
             };
+            if let Need::Jobs(action) = &planned.plan.need {
+                let output = self.inquire(action);
+                self.finish_call(call.index, call.tool, output, None);
+                continue;
+            }
             let key = (call.class == Class::ReadOnly).then(|| dedup::key(&call));
             if let Some(key) = &key {
                 if let Some(earlier) = self.run().dedup.still_valid(key, &planned.plan.touches) {
@@ -131,12 +147,17 @@ impl Engine {
 
     fn ask(&mut self, call: Invocation, body: QuestionBody) {
         let run = self.run();
+        let (session_id, run_id, call_id) = match &run.setup.parent {
+            Some(parent) => (parent.session.clone(), parent.run.clone(), parent.call_id.clone()),
+            None => (self.session.clone(), run.id.clone(), call.call_id),
+        };
         let question = Question {
             id: format!("q{}-{}", run.id.as_str().trim_start_matches('r'), self.state.seq).into(),
-            session_id: self.session.clone(),
-            run_id: run.id.clone(),
+            session_id,
+            run_id,
             origin: run.origin.clone(),
-            call_id: call.call_id,
+            call_id,
+            subagent: run.setup.parent.as_ref().map(|_| self.session.clone()),
             tool: call.tool,
             args: Arc::unwrap_or_clone(call.args),
             expires_at: self.now + self.rules.question_expiry,
@@ -150,7 +171,11 @@ impl Engine {
             && let Some(cleared) = self.flight.queued.pop_front()
         {
             let Cleared { call, plan, .. } = &cleared;
-            if call.class.changes_things() {
+            if matches!(call.class, Class::Background | Class::BackgroundAgent) {
+                self.start_job(cleared);
+                continue;
+            }
+            if call.class.changes_things() && !self.round().slots[call.index].started {
                 self.record(Record::CallStarted { index: call.index, touches: plan.touches.clone() });
             }
             self.show(EventKind::ToolStarted {
@@ -168,13 +193,17 @@ impl Engine {
     }
 
     pub(super) fn progress(&mut self, ticket: Ticket, text: String) {
+        self.job_progress(ticket, &text);
         if let Some(Cleared { call, .. }) = self.flight.running.get(&ticket) {
             self.show(EventKind::ToolOutput { call_id: call.call_id.clone(), text });
         }
     }
 
     pub(super) fn finished(&mut self, ticket: Ticket, output: Output) {
-        let Some(Cleared { call, plan, key }) = self.flight.running.remove(&ticket) else { return };
+        let Some(Cleared { call, plan, key }) = self.flight.running.remove(&ticket) else {
+            return self.job_finished(ticket, output);
+        };
+        self.flight.child_questions.remove(&ticket);
         match key.filter(|_| !output.is_error) {
             Some(key) => {
                 match self.run().dedup.get(&key).filter(|earlier| earlier.print == Print::of(&output)) {
@@ -208,6 +237,12 @@ impl Engine {
     /// Withdraws the open question and gives every open call a result, so that the history is whole.
     pub(super) fn close_round(&mut self) {
         self.settle(Settlement::Withdrawn);
+        for question in std::mem::take(&mut self.flight.child_questions).into_values() {
+            self.show(EventKind::QuestionSettled {
+                question_id: question.id,
+                settlement: Settlement::Withdrawn,
+            });
+        }
         let open = self.run().round.iter().flat_map(Round::unfinished);
         let open: Vec<_> = open.map(|(index, slot)| (index, slot.call.name.clone(), slot.started)).collect();
         for (index, tool, started) in open {

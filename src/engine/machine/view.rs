@@ -8,13 +8,13 @@ impl Engine {
     /// The run that this message started or joined, or waits to; `None` once that has ended.
     pub fn view(&self, id: &RunId) -> Option<RunView> {
         let run = self.state.run.as_ref()?;
-        let pending: Vec<_> = self.state.question().cloned().into_iter().collect();
+        let pending: Vec<_> = self.questions().cloned().collect();
         let (run_id, outcome) = match self.state.inbox.iter().find(|queued| queued.id == *id) {
             // A queued message waits on the question too, even if it will have a run of its own.
             Some(queued) if pending.is_empty() || !queued.steers(run) => (id, Outcome::default()),
             None if !run.holds(id) => return None,
             _ => {
-                let model = self.flight.announced.as_ref().or(run.outcome.model.as_ref()).cloned();
+                let model = self.model().cloned();
                 (&run.id, Outcome { model, ..run.outcome.clone() })
             }
         };
@@ -32,9 +32,14 @@ impl Engine {
         self.state.run.as_ref().map(|run| &run.id)
     }
 
-    /// The reply that is arriving, for a client that was not there for its start.
-    pub fn reply_so_far(&self) -> Vec<Event> {
-        let Some((_, Awaited::Reply(asking))) = &self.flight.awaited else { return Vec::new() };
+    /// For a client that was not there: the reply that is arriving, or the subagents' open questions.
+    pub fn live_so_far(&self) -> Vec<Event> {
+        let Some((_, Awaited::Reply(asking))) = &self.flight.awaited else {
+            let asked = |question: &Question| {
+                self.live_event(EventKind::Question { question: question.clone().into() })
+            };
+            return self.flight.child_questions.values().map(asked).collect();
+        };
         let (reasoning, text) = (asking.reasoning.as_str(), guardrail::shown_so_far(&asking.text));
         let reasoning = (!reasoning.is_empty()).then(|| EventKind::ReasoningDelta { text: reasoning.into() });
         let text = (!text.is_empty()).then(|| EventKind::TextDelta { text: text.into() });

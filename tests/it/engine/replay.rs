@@ -4,7 +4,7 @@ use super::world::{World, assert_paired, failure, reply};
 use errand::config::Config;
 use errand::engine::model::{Delta, Failure, FailureKind, Reply, Stop};
 use errand::engine::record::{Entry, Record};
-use errand::engine::setup::{Incoming, Insists, Setup, Term};
+use errand::engine::setup::{Incoming, Insists, Setup, Task, Term};
 use errand::engine::state::State;
 use errand::engine::{Effect, Input};
 use errand::protocol::*;
@@ -47,17 +47,19 @@ fn action() -> impl Strategy<Value = Action> {
         1 => Just(r#"{"name":"change","args":{}}"#.to_owned()),
         1 => Just("{broken".to_owned()),
     ];
-    let call =
-        (select(&["read", "read", "peek", "change", "change", "ask", "run_tool", "unknown"][..]), arguments);
+    let call = (
+        select(&["read", "read", "peek", "change", "change", "ask", "job", "run_tool", "unknown"][..]),
+        arguments,
+    );
     let stop = prop_oneof![12 => Just(Stop::End), 1 => Just(Stop::OutputLimit), 1 => Just(Stop::Refusal)];
     let says = prop_oneof![
-        2 => select(&["answer", "answer", "", "[REFUSED] no"][..]).prop_map(Says::Text),
+        2 => select(&["answer", r#"{"key_decisions":["a","b"]}"#, "", "[REFUSED] no"][..]).prop_map(Says::Text),
         7 => (prop::collection::vec(call, 1..5), stop).prop_map(|(calls, stop)| Says::Calls(calls, stop)),
         2 => select(&[Timeout, RateLimit, Quota, Overflow, Transient, Rejected][..]).prop_map(Says::Fails),
     ];
     let mode = select(&[PermissionMode::Ask, PermissionMode::Workspace, PermissionMode::AllowAll][..]);
     prop_oneof![
-        4 => (select(&["task", "yes", "no"][..]), mode, any::<bool>()).prop_map(|(text, mode, insists)| Action::Send(text, mode, insists)),
+        4 => (select(&["task", "task", "yes", "no", "/compact"][..]), mode, any::<bool>()).prop_map(|(text, mode, insists)| Action::Send(text, mode, insists)),
         8 => select(&[Approve, Approve, Approve, Always, Deny, Cancel][..]).prop_map(Action::Decide),
         1 => any::<Index>().prop_map(Action::Cancel),
         2 => Just(Action::Stream),
@@ -84,7 +86,8 @@ fn perform(world: &mut World, config: &Config, action: &Action) {
     match action {
         Action::Send(text, permissions, insists) => {
             let insists = Insists(insists.then_some(Term::Permissions).into_iter().collect());
-            let message = Incoming { insists, ..Incoming::new("api-test".into(), (*text).into()) };
+            let task = if *text == "/compact" { Task::Compact } else { Task::Reply };
+            let message = Incoming { insists, task, ..Incoming::new("api-test".into(), (*text).into()) };
             world.send_message(message, Setup { permissions: *permissions, ..Setup::default() });
         }
         Action::Decide(decision) => world.decide(*decision),
@@ -133,6 +136,7 @@ proptest! {
     fn a_journal_cut_after_any_record_replays_and_runs_to_a_whole_end(actions in prop::collection::vec(action(), 20..90)) {
         let config = config();
         let mut world = World::start(&config, &[]);
+        world.models[0].context_window = Some(600);
         world.send("task", Setup::default());
         let mut live = BTreeMap::new();
         for action in &actions {

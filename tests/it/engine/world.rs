@@ -16,7 +16,8 @@ use serde_json::Value;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-/// `read` is read-only, `peek` too but asks, `change` asks and is unsafe to repeat, `ask` is a question.
+/// `read` is read-only, `peek` too but asks, `change` asks and is unsafe to repeat, `ask` is a question,
+/// and `job` runs in the background.
 struct Tools;
 
 impl Catalog for Tools {
@@ -41,6 +42,7 @@ impl Catalog for Tools {
             "read" | "peek" => Ok(Class::ReadOnly),
             "change" | RUN_TOOL => Ok(Class::Changing),
             "ask" => Ok(Class::Inward),
+            "job" => Ok(Class::Background),
             _ => Err("There is no such tool.".into()),
         }
     }
@@ -97,7 +99,7 @@ impl World {
                     || outcome.error.as_ref().is_some_and(|error| error.code == ErrorCode::ContextOverflow)
             };
             self.prefix.take_if(|_| {
-                matches!(&entry.record, Record::Trimmed { .. })
+                matches!(&entry.record, Record::Trimmed { .. } | Record::Compacted { .. })
                     || matches!(&entry.record, Record::Ended { outcome } if forgotten(outcome))
             });
             self.journal.push(entry);
@@ -115,7 +117,8 @@ impl World {
 
     fn check(&mut self, effect: &Effect) {
         match effect {
-            Effect::Ask { request, .. } => {
+            // A summary call is no part of the conversation.
+            Effect::Ask { request, .. } if request.cache_key.is_some() => {
                 assert_paired(&request.messages);
                 assert!(
                     !matches!(**request.messages.last().unwrap(), Message::Assistant(_)),
@@ -128,7 +131,7 @@ impl World {
                     );
                 }
             }
-            Effect::Call { call, .. } if call.class == Class::Changing => {
+            Effect::Call { call, .. } if call.class.changes_things() => {
                 assert!(
                     unsafe_starts(&self.journal).contains(&call.call_id),
                     "{} started before its record",
@@ -154,7 +157,8 @@ impl World {
     pub fn finish(&mut self, index: usize, reply: impl FnOnce(&ModelName) -> Result<Reply, Failure>) {
         let (ticket, effect) = self.in_flight.remove(index);
         let value = match effect {
-            Effect::Route(query) => Returned::Route(Routing { route: self.route(&query), selector: None }),
+            Effect::Consult(..) => Returned::Checks([Some("1".into()), None, None], Usage::default()),
+            Effect::Route(query, _) => Returned::Route(Routing { route: self.route(&query), selector: None }),
             Effect::Ask { model, .. } => Returned::Reply(reply(&model)),
             Effect::Plan { calls, .. } => Returned::Plans(calls.iter().map(|call| Ok(plan(call))).collect()),
             Effect::Wake { at } => {
@@ -184,6 +188,7 @@ impl World {
             reasoning: None,
             context_window: first.context_window,
             prices: None,
+            has_decision_model: self.journal.len().is_multiple_of(2),
         })
     }
 

@@ -34,6 +34,7 @@ impl Workbench {
             progress: Arc::new(drop),
             cancel: Default::default(),
             cleared: None,
+            delegate: None,
         };
         Self { cx, _scratch: scratch }
     }

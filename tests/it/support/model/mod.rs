@@ -34,6 +34,7 @@ struct State {
     conversations: checks::Conversations,
     log: watch::Sender<Vec<Request>>,
     faults: Vec<String>,
+    forgets: bool,
 }
 
 impl Model {
@@ -73,6 +74,11 @@ impl Model {
     /// Lets any request begin a new conversation.
     pub fn serve_many_conversations(&self) {
         self.state().conversations.many = true;
+    }
+
+    /// Keeps only the last request, for a test that makes thousands.
+    pub fn forget_old_requests(&self) {
+        self.state().forgets = true;
     }
 
     pub fn requests(&self) -> Vec<Request> {
@@ -134,7 +140,10 @@ impl State {
             ("GET", openai::MODELS_PATH) => Ok(json_response(200, &openai::models())),
             ("POST", openai::CHAT_PATH) => openai::decode(incoming).and_then(|request| {
                 let steps = self.reply_to(&request).map(|reply| perform(reply, &request, number));
-                self.log.send_modify(|log| log.push(request));
+                self.log.send_modify(|log| {
+                    log.retain(|_| !self.forgets);
+                    log.push(request);
+                });
                 steps
             }),
             (method, path) => Err(format!("there is no route {method} {path}")),

@@ -1,0 +1,47 @@
+//! Background jobs, as far as they must be found without reading journals.
+
+use super::Result;
+use crate::engine::jobs::JobSpec;
+use crate::protocol::{JobView, Millis, RunId, SessionId};
+use rusqlite::Connection;
+
+pub(super) fn insert(
+    db: &Connection,
+    session: &SessionId,
+    run: &RunId,
+    job: &JobSpec,
+    at: Millis,
+) -> Result<()> {
+    db.prepare_cached(
+        "INSERT INTO jobs (session_id, id, run_id, tool, title, started_at) VALUES (?, ?, ?, ?, ?, ?)",
+    )?
+    .execute((session.as_str(), &job.id, run.as_str(), &job.call.tool, &job.title, at))?;
+    Ok(())
+}
+
+pub(super) fn end(db: &Connection, session: &SessionId, job: &str, at: Millis) -> Result<()> {
+    db.prepare_cached("UPDATE jobs SET ended_at = ? WHERE session_id = ? AND id = ?")?.execute((
+        at,
+        session.as_str(),
+        job,
+    ))?;
+    Ok(())
+}
+
+pub(super) fn close(db: &Connection, session: &SessionId, jobs: &[String]) -> Result<()> {
+    for job in jobs {
+        db.prepare_cached("DELETE FROM jobs WHERE session_id = ? AND id = ?")?
+            .execute((session.as_str(), job))?;
+    }
+    Ok(())
+}
+
+/// Those still running, oldest first.
+pub fn running(db: &Connection) -> Result<Vec<JobView>> {
+    let mut query = db.prepare_cached("SELECT id, session_id, run_id, tool, title, started_at FROM jobs WHERE ended_at IS NULL ORDER BY started_at")?;
+    let jobs = query.query_map((), |row| {
+        let (id, session, run, tool, title, started_at): (_, String, String, _, _, _) = row.try_into()?;
+        Ok(JobView { id, session_id: session.into(), run_id: run.into(), tool, title, started_at })
+    })?;
+    Ok(jobs.collect::<rusqlite::Result<_>>()?)
+}
