@@ -38,6 +38,12 @@ impl Deadlines {
             probe_retry: or(entry.probe_retry_s, 10),
         }
     }
+
+    /// No later than any deadline, which would fail a reply that is complete.
+    fn trailer_due(&self, progress: &Progress) -> Instant {
+        let pause = progress.quiet_since() + self.progress.min(self.first_token);
+        (Instant::now() + TRAILER_WAIT).min(pause).min(progress.started + self.total)
+    }
 }
 
 /// When the reply last grew. Comments, pings and empty deltas do not count.
@@ -56,8 +62,9 @@ pub async fn run(model: &Model, body: Vec<u8>, on_delta: &mut dyn FnMut(Delta)) 
     let progress = Progress { started: Instant::now(), latest: Cell::new(None) };
     tokio::select! {
         biased;
-        fault = overdue(&model.provider.deadlines, &progress) => Err(fault),
         result = receive(model, body, &progress, on_delta) => result,
+        // A stream that never pauses uses up the task's budget, which would starve the timers.
+        fault = tokio::task::unconstrained(overdue(&model.provider.deadlines, &progress)) => Err(fault),
         fault = gone_silent(&model.provider, &progress) => Err(fault),
     }
 }
@@ -72,13 +79,13 @@ async fn receive(
     let mut response = model.provider.send(&wire.call_route(model), Some(body)).await?;
     let (mut framer, mut decoder, mut draft) =
         (Framer::new(wire.framing()), wire.decoder(), Draft::default());
-    let mut finished_at = None;
+    let mut trailer_due = None;
     loop {
         // Once the provider has said why the reply stopped, losing the rest loses only the counts.
-        let chunk = match finished_at {
+        let chunk = match trailer_due {
             None => response.chunk().await?,
-            Some(at) => {
-                let chunk = tokio::time::timeout_at(at + TRAILER_WAIT, response.chunk()).await;
+            Some(due) => {
+                let chunk = tokio::time::timeout_at(due, response.chunk()).await;
                 chunk.ok().and_then(Result::ok).flatten()
             }
         };
@@ -106,7 +113,7 @@ async fn receive(
             return Ok(draft);
         }
         if draft.is_finished() {
-            finished_at.get_or_insert_with(Instant::now);
+            trailer_due.get_or_insert_with(|| model.provider.deadlines.trailer_due(progress));
         }
     }
 }

@@ -29,3 +29,4 @@ mod subagents;
 mod summary;
 mod support;
 mod terminal;
+mod wires;

@@ -199,6 +199,7 @@ impl Decoder for Reader {
             draft.report(Usage {
                 input_tokens: count(&event, "/prompt_eval_count"),
                 output_tokens: count(&event, "/eval_count"),
+                // Only recent servers report it.
                 cache_hit_tokens: count(&event, "/prompt_eval_cached_count"),
                 ..Usage::default()
             });

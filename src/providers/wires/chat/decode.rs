@@ -215,7 +215,10 @@ impl Reader {
         let position = match piece.index {
             Some(index) => *self.by_index.get(&index)?,
             None if id.is_empty() => calls.len().checked_sub(1)?,
-            None => calls.iter().rposition(|call| call.id == id)?,
+            None => match calls.iter().rposition(|call| call.id == id) {
+                Some(position) => position,
+                None => calls.len().checked_sub(1).filter(|_| name.is_empty() && !arguments.is_empty())?,
+            },
         };
         let call = &calls[position];
         let differs = |new: &str, old: &str| !new.is_empty() && !old.is_empty() && new != old;

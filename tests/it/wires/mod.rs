@@ -1,0 +1,16 @@
+//! The provider layer, against mocks of each wire format.
+
+mod catalog;
+mod chat;
+mod connections;
+mod deadlines;
+mod every_wire;
+mod failures;
+mod handover;
+mod live;
+mod quirks;
+mod replies;
+mod rig;
+mod schemas;
+mod settings;
+mod strict;
