@@ -12,17 +12,22 @@ use crate::home::Env;
 use crate::net;
 use crate::protocol::ModelName;
 use crate::secrets::Secret;
+use futures_util::future::join_all;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response};
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::sync::atomic::AtomicBool;
-use std::time::Duration;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 use tokio::sync::OnceCell;
 use url::Url;
 
 /// For a request that runs no model.
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
+/// A connection that lasts longer than this under a request was not stale.
+const STALE_WITHIN: Duration = Duration::from_secs(1);
 const MAX_LOOKUP_BYTES: usize = 32 << 20;
+const MAX_DESCRIPTIONS: usize = 32;
 const MAX_ERROR_BYTES: usize = 256 << 10;
 
 #[derive(Debug)]
@@ -40,6 +45,8 @@ pub struct Provider {
     pub is_vendor: bool,
     /// It has refused to summarise reasoning, as OpenAI does for organisations that are not verified.
     pub withholds_summaries: AtomicBool,
+    /// Whether its latest response left a connection to reuse.
+    keeps_connections: AtomicBool,
     headers: HeaderMap,
     network: NetworkConfig,
     client: OnceCell<reqwest::Client>,
@@ -98,6 +105,7 @@ impl Provider {
             known,
             is_vendor,
             withholds_summaries: AtomicBool::new(false),
+            keeps_connections: AtomicBool::new(false),
             base_url,
             headers,
             network: network.clone(),
@@ -150,7 +158,7 @@ impl Provider {
             }
             None => self.request(Method::GET, route).await?,
         };
-        let mut response = request.send().await?;
+        let mut response = self.deliver(request).await?;
         if response.status().is_success() {
             return Ok(response);
         }
@@ -165,10 +173,30 @@ impl Provider {
         })
     }
 
-    /// Asks a route that runs no model. An answer that is not JSON reads as null.
+    /// A kept connection may close just as a request is written to it: llama.cpp closes its own after
+    /// every stream, having promised to keep it. Such a request was never read, so it goes out again.
+    async fn deliver(&self, request: RequestBuilder) -> reqwest::Result<Response> {
+        let spare = request.try_clone().filter(|_| self.keeps_connections.load(Relaxed));
+        let started = Instant::now();
+        let response = match (request.send().await, spare) {
+            (Err(error), Some(spare)) if !error.is_connect() && started.elapsed() < STALE_WITHIN => {
+                spare.send().await
+            }
+            (response, _) => response,
+        }?;
+        let closes = response.headers().get("connection").is_some_and(|value| value == "close");
+        self.keeps_connections.store(!closes, Relaxed);
+        Ok(response)
+    }
+
     pub async fn look_up(&self, route: &str) -> Result<Value, Fault> {
+        self.ask(route, None).await
+    }
+
+    /// Asks a route that runs no model. An answer that is not JSON reads as null.
+    async fn ask(&self, route: &str, json: Option<Vec<u8>>) -> Result<Value, Fault> {
         let ask = async {
-            let mut response = self.send(route, None).await?;
+            let mut response = self.send(route, json).await?;
             let mut body = Vec::new();
             read(&mut response, &mut body, MAX_LOOKUP_BYTES).await?;
             Ok(serde_json::from_slice(&body).unwrap_or_default())
@@ -178,7 +206,18 @@ impl Provider {
 
     pub async fn list(&self) -> Result<Vec<Listed>, Failure> {
         let body = self.look_up(self.wire.listing_route()).await;
-        Ok(self.wire.listed(&body.map_err(|fault| fault.into_failure(self, None))?))
+        let mut listing = self.wire.listed(&body.map_err(|fault| fault.into_failure(self, None))?);
+        if let Some((route, described)) = self.wire.description() {
+            let describe = async |listed: &mut Listed| {
+                let question = json!({"model": listed.id}).to_string();
+                if let Ok(answer) = self.ask(route, Some(question.into())).await {
+                    *listed = described(&listed.id, &answer);
+                }
+            };
+            let vague = listing.iter_mut().filter(|listed| listed.facts.context_window.is_none());
+            join_all(vague.take(MAX_DESCRIPTIONS).map(describe)).await;
+        }
+        Ok(listing)
     }
 
     pub async fn health(&self) -> Result<(), Failure> {

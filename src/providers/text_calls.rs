@@ -24,7 +24,7 @@ impl<'a> Screen<'a> {
 
     pub fn pass(&mut self, delta: Delta) {
         let (true, Delta::Text(piece)) = (self.is_active, &delta) else { return (self.on_delta)(delta) };
-        if self.held.trim_start().len() > MAX_MARKER_BYTES {
+        if self.held.len() > MAX_MARKER_BYTES {
             return;
         }
         self.held.push_str(piece);

@@ -12,9 +12,8 @@ from pathlib import Path
 import anthropic.types as claude
 import jsonschema
 import ollama._types as ollama
-import openai.types.chat as chat
 from google.genai import types as gemini
-from openai.types import responses
+from openai.types import chat, responses
 from pydantic import BaseModel, TypeAdapter
 
 
@@ -96,7 +95,9 @@ def main(path):
         seen.add((key, json.dumps(body)))
         counts[key] += 1
         if error := jsonschema.exceptions.best_match(validators[key].iter_errors(body)):
-            faults.append(f"{key} in {sample['test']}: {error.json_path}: {error.message:.400}")
+            faults.append(
+                f"{key} in {sample['test']}: {error.json_path}: {error.message:.400}"
+            )
         elif counts[key] == 1 and validators[key].is_valid({**body, "misspelt": 1}):
             faults.append(f"{key}: the check lets an unknown field through")
     faults += [f"{key}: no samples" for key in validators if not counts[key]]

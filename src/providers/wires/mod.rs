@@ -69,7 +69,14 @@ pub trait Wire: Sync + std::fmt::Debug {
     fn listed(&self, body: &serde_json::Value) -> Vec<Listed> {
         listing::openai_style(body)
     }
+
+    /// A route that takes `{"model": ID}` and tells what the listing left out, and its reader.
+    fn description(&self) -> Option<(&'static str, Describe)> {
+        None
+    }
 }
+
+pub type Describe = fn(&str, &serde_json::Value) -> Listed;
 
 /// Reads one reply.
 pub trait Decoder {

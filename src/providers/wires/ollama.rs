@@ -3,7 +3,7 @@
 
 use super::json::{self, Body, Joined, count, list, text};
 use super::sampling::{Format, Sampling};
-use super::{Decoder, Wire, chat};
+use super::{Decoder, Describe, Wire, chat};
 use crate::engine::model::{Stop, ToolChoice};
 use crate::protocol::{Reasoning, Usage};
 use crate::providers::classify::Fault;
@@ -89,25 +89,29 @@ impl Wire for Ollama {
     }
 
     fn listed(&self, body: &Value) -> Vec<Listed> {
-        let listed = list(&body["models"]).iter().map(|entry| {
-            let id = text(&entry["name"]);
-            // Older servers do not say.
-            let can =
-                |what: &str| entry["capabilities"].as_array().map(|all| all.iter().any(|one| one == what));
-            let most = if entry["remote_host"].is_string() { u64::MAX } else { WINDOW };
-            let window = entry["details"]["context_length"].as_u64().filter(|&tokens| tokens > 0);
-            Listed {
-                id: id.into(),
-                chats: can("completion").unwrap_or_else(|| sounds_like_chat(id)),
-                takes_tools: can("tools").unwrap_or(true),
-                facts: Facts {
-                    context_window: window.map(|tokens| tokens.min(most)),
-                    reasoning: can("thinking"),
-                    ..<_>::default()
-                },
-            }
-        });
-        listed.collect()
+        list(&body["models"]).iter().map(|entry| described(text(&entry["name"]), entry)).collect()
+    }
+
+    /// Older servers list little more than names.
+    fn description(&self) -> Option<(&'static str, Describe)> {
+        Some(("api/show", described))
+    }
+}
+
+/// Reads an entry of the listing, or the answer of `api/show`.
+fn described(id: &str, entry: &Value) -> Listed {
+    let can = |what: &str| entry["capabilities"].as_array().map(|all| all.iter().any(|one| one == what));
+    let info = &entry["model_info"];
+    let in_info = &info[format!("{}.context_length", text(&info["general.architecture"]))];
+    let window =
+        entry["details"]["context_length"].as_u64().or(in_info.as_u64()).filter(|&tokens| tokens > 0);
+    let most = if entry["remote_host"].is_string() { u64::MAX } else { WINDOW };
+    let context_window = window.map(|tokens| tokens.min(most));
+    Listed {
+        id: id.into(),
+        chats: can("completion").unwrap_or_else(|| sounds_like_chat(id)),
+        takes_tools: can("tools").unwrap_or(true),
+        facts: Facts { context_window, reasoning: can("thinking"), ..Facts::default() },
     }
 }
 

@@ -82,7 +82,7 @@ fn a_base_url_alone_gives_its_first_chat_model_and_errand_model_spares_the_quest
 #[test]
 fn what_keeps_a_provider_out_is_explained() {
     let (empty, _) = server(json!({"/models": {"data": []}}));
-    let cases: [(&str, &[(&str, &str)], &[&str]); 6] = [
+    let cases: [(_, &[_], &[_]); 6] = [
         ("[providers.anthropic]", &[], &["`anthropic`", "Export ANTHROPIC_API_KEY"]),
         ("[providers.vllm]\napi_key_env = 'MINE'", &[("MINE", "")], &["Export MINE"]),
         ("", &[("OPENAI_API_KEY", "two\nlines")], &["OPENAI_API_KEY", "line break"]),
@@ -120,6 +120,16 @@ fn local_servers_are_told_apart_and_tried_only_when_nothing_else_is_known() {
     assert_eq!(names(&catalog), ["ollama/qwen:latest", "llamacpp/a.gguf", "llamacpp-2/a.gguf"]);
     assert!(catalog.models().iter().map(|model| model.context_window.unwrap()).eq([32768, 4096, 4096]));
     assert!(catalog.find(&"ollama/qwen".into()).unwrap().reasoning);
+}
+
+#[test]
+fn an_older_ollama_is_asked_about_each_model() {
+    let info = json!({"general.architecture": "llama", "llama.context_length": 8192});
+    let (ollama, _) = server(
+        json!({"/api/tags": {"models": [{"name": "small:latest"}]}, "/api/show": {"model_info": info}}),
+    );
+    let catalog = discover(&format!("[providers.ollama]\nbase_url = '{}/v1'", ollama.url), &[]);
+    assert_eq!(catalog.models()[0].context_window, Some(8192));
 }
 
 #[test]

@@ -42,7 +42,7 @@ fn reads(model: &Model, request: &mut ModelRequest, name: &str) -> Reply {
 fn check(wire: Wire, variable: &str) {
     let (model, mut request) = (model(wire, variable), primed());
     RUNTIME.block_on(model.health()).unwrap();
-    let first = reads(&model, &mut request, "notes.txt").usage.unwrap();
+    let first = reads(&model, &mut request, "c.txt").usage.unwrap();
     let (reply, deltas) = call(&model, &request);
     let reply = reply.unwrap();
     assert!(!deltas.is_empty() && shown(&deltas) == reply.message.text, "{reply:?}");
