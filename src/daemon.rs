@@ -5,8 +5,9 @@ use crate::actors::pending::Pending;
 use crate::actors::router::{Keys, ModelSource, Router};
 use crate::actors::{Agent, Services, journal};
 use crate::config::{Config, ConfigError};
-use crate::frontends::{Token, http, socket};
+use crate::frontends::{SignIns, Token, http, socket};
 use crate::home::{Home, process_env};
+use crate::vault::Vault;
 use crate::{logs, protocol, secrets, store, tools};
 use actix::Actor;
 use std::fs::{File, TryLockError};
@@ -65,7 +66,8 @@ async fn run(home: Arc<Home>, config: Config, launch: Launch) -> Result<(), Star
     let address = config.server.listen;
     let advice = format!("listen on {address} (set `listen` under [server] in {})", home.config().display());
     let tcp = http::bind(address).map_err(cannot(advice))?;
-    let url = format!("http://{}", tcp.local_addr().map_err(cannot("listen"))?);
+    let address = tcp.local_addr().map_err(cannot("listen"))?;
+    let url = format!("http://{address}");
     let unix =
         socket::bind(&home.socket()).map_err(cannot(format!("listen on {}", home.socket().display())))?;
 
@@ -74,7 +76,7 @@ async fn run(home: Arc<Home>, config: Config, launch: Launch) -> Result<(), Star
     let registry = tools::builtin(&config);
     let keys = if launch == Launch::Detached { Keys::Terminal } else { Keys::Own };
     let rules = Arc::new(config.rules());
-    let models = ModelSource::new(home.config(), config.clone(), env.clone(), keys);
+    let models = ModelSource::new(home.config(), Vault::new(&home), config.clone(), env.clone(), keys);
     let router = Router::load(models, db.clone(), rules.zone.clone()).await.map_err(protocol::Error::from)?;
     let agent = Agent::start(Services {
         executor: Executor::new(registry.clone(), home.clone(), db.clone(), &config, &env).start(),
@@ -90,8 +92,14 @@ async fn run(home: Arc<Home>, config: Config, launch: Launch) -> Result<(), Star
     agent.recover().await?;
 
     let stop = CancellationToken::new();
-    let http = http::serve(tcp, agent.clone(), token.clone(), &config).map_err(cannot("serve HTTP"))?;
-    socket::serve(unix, socket::Shared { agent: agent.clone(), token, url: url.clone(), stop: stop.clone() });
+    let public_url = config.server.public_url.as_ref().map(|url| &url.0);
+    let sign_ins = SignIns::new(agent.clone(), token.clone(), address, public_url);
+    let http = http::serve(tcp, agent.clone(), token.clone(), sign_ins.clone(), &config)
+        .map_err(cannot("serve HTTP"))?;
+    socket::serve(
+        unix,
+        socket::Shared { agent: agent.clone(), token, sign_ins, url: url.clone(), stop: stop.clone() },
+    );
     tracing::info!(url, version = env!("CARGO_PKG_VERSION"), "started");
     let _ = writeln!(io::stdout(), "{READY}{url}");
 

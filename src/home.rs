@@ -94,3 +94,25 @@ impl Home {
 pub fn expand_tilde(path: &Path, user: &Path) -> PathBuf {
     path.strip_prefix("~").map_or_else(|_| path.into(), |rest| user.join(rest))
 }
+
+/// Writes one of Errand's own files whole or not at all, and flushes it. A link is followed and the
+/// mode is kept; a new file is private.
+pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let path = path.canonicalize().unwrap_or_else(|_| path.into());
+    let folder = path.parent().unwrap_or(&path);
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    io::Write::write_all(&mut file, bytes)?;
+    if let Ok(old) = path.metadata() {
+        file.as_file().set_permissions(old.permissions())?;
+    }
+    file.as_file().sync_all()?;
+    file.persist(&path)?;
+    std::fs::File::open(folder)?.sync_all()
+}
+
+/// Waits for the sole right to change `path`, which lasts until the result is dropped.
+pub fn lock_beside(path: &Path) -> io::Result<std::fs::File> {
+    let lock = std::fs::File::create(path.with_extension("lock"))?;
+    lock.lock()?;
+    Ok(lock)
+}

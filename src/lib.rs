@@ -15,3 +15,4 @@ pub mod secrets;
 pub mod store;
 pub mod text;
 pub mod tools;
+pub mod vault;

@@ -1,5 +1,7 @@
 //! The handle that front ends hold: everything that a client can ask of the daemon.
 
+mod browse;
+mod catalog;
 mod sessions;
 mod usage;
 

@@ -165,6 +165,7 @@ impl Handler<RunCall> for Executor {
             let output = result
                 .unwrap_or_else(|| Err(ToolError::new("Cancelled.")))
                 .unwrap_or_else(|error| Output::error(error.0));
+            super::metrics::tool_ran(&call.tool, began.elapsed());
             tracing::info!(
                 failed = output.is_error,
                 bytes = output.text.len(),

@@ -5,6 +5,7 @@ mod completion;
 pub mod executor;
 mod feed;
 pub mod journal;
+pub mod metrics;
 pub mod pending;
 mod prepare;
 pub mod router;
@@ -26,6 +27,6 @@ pub fn now() -> Millis {
 }
 
 /// For a request that an actor dropped, because it crashed or the daemon is stopping.
-fn unavailable<E>(_: E) -> Error {
+pub(crate) fn unavailable<E>(_: E) -> Error {
     Error::new(ErrorCode::Unavailable, "Errand could not take this request just now. Try again.")
 }

@@ -14,7 +14,7 @@ pub use picking::Pick;
 pub use source::{Keys, ModelSource};
 
 use super::now;
-use crate::config::Budget;
+use crate::config::{Budget, Config};
 use crate::engine::budget::Amount;
 use crate::engine::routing::Kind;
 use crate::home::Env;
@@ -64,6 +64,21 @@ impl Handler<Admit> for Router {
         self.source.refresh(shell.as_deref());
         let models = self.source.models();
         Box::pin(async move { models.await.candidates(model.as_ref()).map(drop) })
+    }
+}
+
+/// Reads the configuration and the stored keys again if they have changed. Answered with the former,
+/// and with the variables that providers' keys are taken from.
+#[derive(Message)]
+#[rtype("(Config, Env)")]
+pub struct Reload;
+
+impl Handler<Reload> for Router {
+    type Result = MessageResult<Reload>;
+
+    fn handle(&mut self, _: Reload, _: &mut Context<Self>) -> Self::Result {
+        self.source.refresh(None);
+        MessageResult((self.source.config().clone(), self.source.env().clone()))
     }
 }
 

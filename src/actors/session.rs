@@ -6,6 +6,7 @@
 
 mod effects;
 
+use super::metrics::Meter;
 use super::pending::Notice;
 use super::router::Spent;
 use super::sessions::{Report, Sessions, ToSession};
@@ -66,6 +67,7 @@ pub(super) struct Session {
     status_is_stale: bool,
     handled: u64,
     watched_check: Option<SpawnHandle>,
+    meter: Meter,
 }
 
 /// Records, and what waits for their commit.
@@ -142,6 +144,7 @@ impl Session {
             status_is_stale: false,
             handled: 0,
             watched_check: None,
+            meter: Meter::new(),
         }
     }
 
@@ -152,6 +155,7 @@ impl Session {
 
     fn decide(&mut self, input: Input) -> Result<(), Error> {
         let step = self.engine.handle(input, now())?;
+        step.entries.iter().for_each(|entry| self.meter.count(entry, &self.services.registry));
         for spend in step.entries.iter().filter_map(|entry| entry.record.spend()) {
             self.services.router.do_send(Spent(spend.role, (&spend.usage).into()));
             self.effects.lease = None;

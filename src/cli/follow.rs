@@ -99,8 +99,12 @@ impl Follower {
                     "the daemon was stopped. The run resumes when it next starts.".into(),
                 ));
             }
-            Frame::Done | Frame::Answered { .. } | Frame::Pending(_) | Frame::Status(_) | Frame::Usage(_) => {
-            }
+            Frame::Done
+            | Frame::Answered { .. }
+            | Frame::Pending(_)
+            | Frame::Status(_)
+            | Frame::SignInLink(_)
+            | Frame::Usage(_) => {}
         }
         Ok(None)
     }

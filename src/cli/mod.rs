@@ -8,6 +8,7 @@ mod manage;
 mod prompt;
 mod screen;
 mod usage;
+mod web;
 
 use crate::daemon::{self, Launch, StartError};
 use crate::home::Home;
@@ -30,6 +31,8 @@ struct Arguments {
 enum Command {
     /// Run one task in the current directory
     Ask(ask::Ask),
+    /// Open the dashboard, with a link that signs your browser in
+    Web(web::Web),
     /// List the questions that wait for you, or answer one
     Pending(manage::Pending),
     /// Show whether the daemon runs, and with which models
@@ -91,6 +94,7 @@ fn run(command: Command) -> Result<Exit> {
             let task = ask.task()?;
             runtime()?.block_on(task.run(&home))
         }
+        Command::Web(web) => runtime()?.block_on(web.run(&home)),
         Command::Pending(pending) => runtime()?.block_on(pending.run(&home)),
         Command::Status { json } => runtime()?.block_on(manage::status(&home, screen::Output::of(json))),
         Command::Usage(usage) => runtime()?.block_on(usage.run(&home)),

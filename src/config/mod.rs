@@ -1,6 +1,7 @@
 //! `config.toml`: parsed once, handed down in pieces.
 
 mod budget;
+pub mod edit;
 mod error;
 mod models;
 mod network;

@@ -2,8 +2,8 @@
 
 use super::presets::{self, Preset};
 use super::{Config, ConfigError, HttpUrl, Seconds};
-pub use crate::protocol::Tier;
 use crate::protocol::{ModelName, Reasoning};
+pub use crate::protocol::{Tier, WireKind};
 use crate::text;
 use serde::Deserialize;
 use std::num::NonZero;
@@ -71,17 +71,6 @@ impl TryFrom<String> for VariableName {
             false => Err("expected the name of the variable that holds the key, such as MY_API_KEY"),
         }
     }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum WireKind {
-    #[default]
-    Openai,
-    OpenaiResponses,
-    Anthropic,
-    Gemini,
-    Ollama,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

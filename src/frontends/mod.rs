@@ -2,7 +2,9 @@
 
 pub mod chat;
 pub mod http;
+mod sign_in;
 pub mod socket;
 mod token;
 
+pub use sign_in::SignIns;
 pub use token::Token;

@@ -1,6 +1,6 @@
 //! The Unix socket that terminals use: one actor for each connection.
 
-use super::Token;
+use super::{SignIns, Token};
 use crate::actors::pending::{Listen, Notice};
 use crate::actors::{Agent, Caller, Detail, Feed, Update};
 use crate::protocol::socket::{Frame, Hello, ORIGIN_PREFIX, Request};
@@ -26,6 +26,7 @@ const QUEUED_FRAMES: usize = 64;
 pub struct Shared {
     pub agent: Agent,
     pub token: Token,
+    pub sign_ins: SignIns,
     /// Where HTTP is served, for the status.
     pub url: String,
     /// Set when the daemon is to stop, by a terminal or by anything else.
@@ -172,6 +173,7 @@ async fn answer(request: Request, shared: Rc<Shared>, origin: Origin) -> Result<
         Request::Pending => Frame::Pending(agent.pending().await?),
         Request::Status => Frame::Status(agent.status(shared.url.clone()).await?),
         Request::Usage { days, session } => Frame::Usage(agent.usage_with(days, session).await?.into()),
+        Request::SignInLink => Frame::SignInLink(shared.sign_ins.link().await?),
         Request::Stop => Frame::Stopping,
     }))
 }

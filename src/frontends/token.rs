@@ -2,6 +2,7 @@
 
 use crate::home::{Env, Home};
 use crate::secrets::{self, Secret};
+use sha2::{Digest, Sha256};
 use std::io::{self, Write};
 use subtle::ConstantTimeEq;
 
@@ -45,7 +46,22 @@ impl Token {
     }
 
     pub fn admits_http(&self, offered: &str) -> bool {
-        is_same(self.overriding.as_ref().unwrap_or(&self.generated), offered)
+        is_same(self.for_http(), offered)
+    }
+
+    /// What is stored in place of a secret. With another token, nothing stored so is recognised.
+    pub fn digest(&self, parts: &[&str]) -> String {
+        let all = serde_json::json!([self.for_http().expose(), parts]);
+        hex::encode(Sha256::digest(all.to_string()))
+    }
+
+    /// Tells this home from others, and gives nothing away.
+    pub fn public_id(&self) -> String {
+        hex::encode(&Sha256::digest(self.generated.expose())[..4])
+    }
+
+    fn for_http(&self) -> &Secret {
+        self.overriding.as_ref().unwrap_or(&self.generated)
     }
 
     pub fn admits_terminal(&self, offered: &str) -> bool {

@@ -1,5 +1,7 @@
 //! What clients see: ids, requests, runs, questions, events and error codes.
 
+mod browse;
+mod catalog;
 mod error;
 mod event;
 mod ids;
@@ -11,6 +13,8 @@ pub mod socket;
 mod status;
 mod usage;
 
+pub use browse::*;
+pub use catalog::*;
 pub use error::*;
 pub use event::*;
 pub use ids::*;

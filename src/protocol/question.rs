@@ -2,8 +2,9 @@
 
 use super::{Error, Millis, Origin, QuestionId, RunId, SessionId};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Question {
     pub id: QuestionId,
     pub session_id: SessionId,
@@ -12,6 +13,7 @@ pub struct Question {
     pub call_id: String,
     pub tool: String,
     pub args: serde_json::Value,
+    #[schema(value_type = i64)]
     pub expires_at: Millis,
     /// The session of the subagent that asks. The session, run and call above are its parent's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -20,7 +22,7 @@ pub struct Question {
     pub body: QuestionBody,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum QuestionBody {
     Confirm(Confirmation),
@@ -28,7 +30,7 @@ pub enum QuestionBody {
 }
 
 /// Exactly what a person is asked to approve. An approval holds only while this stays the same.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Confirmation {
     /// The action in full, such as "Run `cargo test`". Never cut: what is hidden cannot be judged.
     pub summary: String,
@@ -42,7 +44,7 @@ pub struct Confirmation {
 }
 
 /// A standing approval. It covers a call only if all three fields are equal.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Grant {
     pub tool: String,
     /// The run's work directory.
@@ -52,7 +54,7 @@ pub struct Grant {
 }
 
 /// One question of an `ask_user` call.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Prompt {
     #[schemars(length(min = 1, max = 2000))]
@@ -66,7 +68,7 @@ pub struct Prompt {
     pub multiple: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Decision {
     Approve,
@@ -77,7 +79,7 @@ pub enum Decision {
 }
 
 /// The body of `POST /v1/pending/{id}`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Answer {
     pub decision: Option<Decision>,
@@ -87,7 +89,7 @@ pub struct Answer {
 }
 
 /// The answer to one prompt: text, or the options chosen. Text that is not an option is allowed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(untagged, expecting = "a string, or a list of strings")]
 pub enum Picked {
     One(String),
@@ -95,7 +97,7 @@ pub enum Picked {
 }
 
 /// How a question was closed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "outcome", rename_all = "snake_case")]
 pub enum Settlement {
     Approved,

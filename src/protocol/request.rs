@@ -3,6 +3,7 @@
 use super::{ModelName, SessionId};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
+use utoipa::ToSchema;
 
 /// The most that one message may hold.
 pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
@@ -15,13 +16,16 @@ pub const MAX_ATTACHMENT_BYTES: usize = 32 << 20;
 pub const MAX_REQUEST_BYTES: usize = 4 * MAX_MESSAGE_BYTES + MAX_ATTACHMENT_BYTES / 2 * 3;
 
 /// A message for the agent: the body of `POST /v1/send`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SendRequest {
     pub content: String,
     pub session_id: Option<SessionId>,
+    #[schema(value_type = Option<String>)]
     pub work_dir: Option<PathBuf>,
+    #[schema(value_type = Option<String>)]
     pub model: Option<Choice<ModelName>>,
+    #[schema(value_type = Option<ReasoningChoice>)]
     pub reasoning: Option<Choice<Reasoning>>,
     pub skill: Option<String>,
     pub permissions: Option<PermissionMode>,
@@ -31,12 +35,13 @@ pub struct SendRequest {
     pub attachments: Vec<Attachment>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Attachment {
     pub name: String,
     /// The file's bytes, in base64.
     #[serde(with = "base64_bytes")]
+    #[schema(value_type = String, content_encoding = "base64")]
     pub data: Vec<u8>,
 }
 
@@ -56,7 +61,7 @@ mod base64_bytes {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     #[default]
@@ -65,7 +70,7 @@ pub enum Role {
     Guest,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub enum Tier {
     S,
     #[default]
@@ -87,6 +92,17 @@ pub enum Choice<T> {
     Fixed(T),
 }
 
+/// A reasoning level, or `auto`.
+#[derive(ToSchema)]
+#[schema(rename_all = "snake_case")]
+pub enum ReasoningChoice {
+    Auto,
+    None,
+    Low,
+    Medium,
+    High,
+}
+
 impl<T> Choice<T> {
     pub fn fixed(self) -> Option<T> {
         match self {
@@ -106,7 +122,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Choice<T> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Reasoning {
     None,
@@ -116,7 +132,7 @@ pub enum Reasoning {
 }
 
 /// What runs unasked. Each mode allows all that the one before it does.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum PermissionMode {
     #[default]
@@ -126,27 +142,33 @@ pub enum PermissionMode {
 }
 
 /// A session's lasting choices. What a request names wins over them.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Settings {
+    #[schema(value_type = String)]
     pub model: Choice<ModelName>,
+    #[schema(value_type = ReasoningChoice)]
     pub reasoning: Choice<Reasoning>,
     /// Replaces `persona.md` for this session.
     pub persona: Option<String>,
     /// Whether the work directory's `AGENTS.md` or `CLAUDE.md` is shown to the model.
     pub guide: bool,
+    #[schema(value_type = Option<String>)]
     pub work_dir: Option<PathBuf>,
     pub permissions: PermissionMode,
 }
 
 /// The body of `PATCH /v1/sessions/{id}`. An empty persona goes back to `persona.md`.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SettingsPatch {
+    #[schema(value_type = Option<String>)]
     pub model: Option<Choice<ModelName>>,
+    #[schema(value_type = Option<ReasoningChoice>)]
     pub reasoning: Option<Choice<Reasoning>>,
     pub persona: Option<String>,
     pub guide: Option<bool>,
+    #[schema(value_type = Option<String>)]
     pub work_dir: Option<PathBuf>,
     pub permissions: Option<PermissionMode>,
     pub title: Option<String>,

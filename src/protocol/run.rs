@@ -2,8 +2,9 @@
 
 use super::{Error, Millis, ModelName, Question, RunId, SessionId, Settings};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct RunView {
     pub run_id: RunId,
     pub session_id: SessionId,
@@ -13,7 +14,7 @@ pub struct RunView {
 }
 
 /// Where a run stands, or how it ended.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Outcome {
     pub status: RunStatus,
     /// The answer; before the end, the model's latest words.
@@ -27,7 +28,7 @@ pub struct Outcome {
     pub stopped: Option<Stopped>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum RunStatus {
     #[default]
@@ -44,7 +45,7 @@ impl RunStatus {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Stopped {
     RoundLimit,
@@ -67,7 +68,7 @@ impl Stopped {
 }
 
 /// Tokens and their cost, for one model call or summed over many.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Usage {
     /// The whole prompt, the two cache counts included.
     pub input_tokens: u64,
@@ -98,21 +99,30 @@ impl Usage {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct SessionView {
     pub id: SessionId,
     /// The start of its first message.
     pub title: String,
+    #[schema(value_type = i64)]
     pub created_at: Millis,
+    #[schema(value_type = i64)]
     pub updated_at: Millis,
     /// The run in progress, if any.
     pub run_id: Option<RunId>,
+    /// Whether a question is open.
+    pub waiting: bool,
+    /// Where its first message came from: `cli`, `chat`, `tg`, `dc` or `api`.
+    pub front_end: Option<String>,
+    pub tokens: u64,
+    /// Of the calls whose price is known; `None` if there is none.
+    pub cost_usd: Option<f64>,
     #[serde(flatten)]
     pub settings: Settings,
 }
 
 /// What a request's input tokens are spent on.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Breakdown {
     pub system_prompt: u64,
     pub tool_schemas: u64,

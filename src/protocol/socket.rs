@@ -40,6 +40,7 @@ pub enum Request {
     },
     Pending,
     Status,
+    SignInLink,
     Usage {
         days: u32,
         session: Option<SessionId>,
@@ -63,6 +64,7 @@ pub enum Frame {
     },
     Pending(Vec<Question>),
     Status(Status),
+    SignInLink(SignInLink),
     Usage(Box<UsageReport>),
     Event(std::sync::Arc<Event>),
     Run(RunView),

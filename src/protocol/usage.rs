@@ -2,11 +2,12 @@
 
 use super::{Breakdown, ModelName, SessionId};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 pub const DEFAULT_USAGE_DAYS: u32 = 7;
 pub const MAX_USAGE_DAYS: u32 = 3660;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct UsageReport {
     /// The zone whose midnight ends a day.
     pub timezone: String,
@@ -27,7 +28,7 @@ pub struct UsageReport {
 }
 
 /// A day's spending against its caps.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Allowance {
     #[serde(flatten)]
     pub spent: Tally,
@@ -35,7 +36,7 @@ pub struct Allowance {
     pub cap_tokens: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct DayUsage {
     /// `YYYY-MM-DD`
     pub date: String,
@@ -44,7 +45,7 @@ pub struct DayUsage {
     pub models: Vec<ModelUsage>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ModelUsage {
     pub model: ModelName,
     #[serde(flatten)]
@@ -52,7 +53,7 @@ pub struct ModelUsage {
 }
 
 /// A sum of model calls.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Tally {
     pub calls: u64,
     /// The two cache counts included.
@@ -84,7 +85,7 @@ impl Tally {
 }
 
 /// What the input of a session's next request would be spent on, by estimate.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct NextRequest {
     pub session_id: SessionId,
     pub title: String,

@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
+    entries: Vec<detect::Entry>,
     providers: Vec<Arc<Provider>>,
     models: Vec<Arc<Model>>,
     configured: Vec<ModelConfig>,
@@ -31,6 +32,7 @@ impl Catalog {
             true => detect::providers(&config.network, env).await,
             false => config.providers.clone().into_iter().map(Ok).collect(),
         };
+        catalog.entries = entries.iter().flatten().cloned().collect();
         for entry in entries {
             match entry.and_then(|(name, entry)| Provider::new(&name, &entry, &config.network, env)) {
                 Ok(provider) => catalog.providers.push(Arc::new(provider)),
@@ -44,6 +46,11 @@ impl Catalog {
         };
         catalog.models = entries.into_iter().filter_map(|entry| catalog.model(entry)).collect();
         catalog
+    }
+
+    /// The providers as configured or detected, with any that lack their key.
+    pub fn entries(&self) -> &[detect::Entry] {
+        &self.entries
     }
 
     /// In order of priority.

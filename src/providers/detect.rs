@@ -5,7 +5,9 @@ use super::provider::Provider;
 use super::wires::json::list;
 use crate::config::{Config, HttpUrl, NetworkConfig, ProviderConfig, WireKind, presets};
 use crate::home::Env;
+use crate::secrets::Secret;
 use futures_util::future::join_all;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub const MODEL: &str = "ERRAND_MODEL";
@@ -31,6 +33,20 @@ pub fn variables(config: &Config, env: &Env) -> Env {
     }
     let set = names.into_iter().filter_map(|name| Some((name.to_owned(), env.get(name)?.trim().to_owned())));
     set.filter(|(name, value)| !value.is_empty() || name == DETECT_URLS).collect()
+}
+
+/// `env`, with stored secrets in place of the key variables that it lacks.
+pub fn with_stored_keys(config: &Config, env: &Env, stored: &BTreeMap<String, Secret>) -> Env {
+    // A stored key does not follow a variable to another server.
+    let is_moved =
+        |name| BASE_URLS.iter().any(|(moved, variable)| *moved == name && value(env, variable).is_some());
+    let detectable =
+        presets::ALL.iter().filter(|preset| config.providers.is_empty() && !is_moved(preset.name));
+    let configured = config.providers.iter().flat_map(|(name, entry)| key_variables(name, entry));
+    let names = configured.chain(detectable.flat_map(|preset| preset.key_variables.iter().copied()));
+    let lacking = names.filter(|name| value(env, name).is_none());
+    let keys = lacking.filter_map(|name| Some((name.into(), stored.get(name)?.expose().into())));
+    env.clone().into_iter().chain(keys).collect()
 }
 
 /// A variable that is set to nothing counts as unset.

@@ -10,6 +10,7 @@ mod exchange;
 mod facts;
 mod framing;
 mod handover;
+pub mod inspect;
 mod listing;
 mod model;
 mod provider;
@@ -19,5 +20,5 @@ mod text_calls;
 mod wires;
 
 pub use catalog::Catalog;
-pub use detect::variables;
+pub use detect::{MODEL as MODEL_VARIABLE, variables, with_stored_keys};
 pub use model::Model;

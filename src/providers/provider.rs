@@ -33,6 +33,7 @@ const MAX_ERROR_BYTES: usize = 256 << 10;
 #[derive(Debug)]
 pub struct Provider {
     pub name: String,
+    pub kind: WireKind,
     pub wire: &'static dyn Wire,
     pub base_url: Url,
     /// Where the key comes from, or would.
@@ -92,12 +93,15 @@ impl Provider {
         match (key, key_variable) {
             (Some((variable, key)), _) => headers.extend([key_header(wire, variable, &Secret::new(key))?]),
             (None, Some(variable)) if is_vendor || entry.api_key_env.is_some() => {
-                return Err(format!("Provider `{name}` has no key. Export {variable} and try again."));
+                return Err(format!(
+                    "Provider `{name}` has no key. Export {variable} and try again, or enter it with `errand web`."
+                ));
             }
             _ => {}
         }
         Ok(Self {
             name: name.into(),
+            kind,
             wire,
             key_variable: key_variable.map(Into::into),
             deadlines: Deadlines::new(entry, is_nearby(&base_url)),

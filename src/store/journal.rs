@@ -4,8 +4,8 @@ use super::{Result, grants, jobs, runs, sessions, usage};
 use crate::engine::record::{Entry, Record};
 use crate::engine::setup::Task;
 use crate::engine::state::State;
-use crate::protocol::{Event, EventKind, Millis, SessionId, Settlement};
-use rusqlite::{Connection, Row};
+use crate::protocol::{Event, EventKind, Millis, RunId, SessionId, Settlement};
+use rusqlite::{Connection, OptionalExtension, Row};
 
 /// How much a page of events may hold before it is ended early.
 const PAGE_BYTES: usize = 4 << 20;
@@ -20,6 +20,9 @@ pub fn append(db: &Connection, session: &SessionId, entries: &[Entry]) -> Result
             Record::Accepted { message, setup } => {
                 let first_file = message.attached.first().filter(|_| message.text.trim().is_empty());
                 sessions::touch(db, session, first_file.map_or(&message.text, |file| &file.name), *at)?;
+                if *seq == 1 {
+                    sessions::note_origin(db, session, &message.origin)?;
+                }
                 runs::insert(db, run, session, *seq)?;
                 if let Some(parent) = setup.as_ref().and_then(|setup| setup.parent.as_ref()) {
                     sessions::adopt(db, session, parent)?;
@@ -62,11 +65,11 @@ pub struct Stored {
 }
 
 impl Stored {
-    fn from_row(row: &Row) -> rusqlite::Result<Self> {
+    pub(super) fn from_row(row: &Row) -> rusqlite::Result<Self> {
         Ok(Self { seq: row.get(0)?, at: row.get(1)?, run: row.get(2)?, record: row.get(3)? })
     }
 
-    fn parse(self) -> Result<Entry> {
+    pub(super) fn parse(self) -> Result<Entry> {
         Ok(Entry {
             seq: self.seq as u64,
             at: self.at,
@@ -103,10 +106,30 @@ pub fn events_between(db: &Connection, session: &SessionId, after: u64, until: u
     page(db, sql, session, (after, until), 500, |_| true)
 }
 
+/// 0 for a session with no record.
+pub fn last_seq(db: &Connection, session: &SessionId) -> Result<u64> {
+    let mut query = db.prepare_cached("SELECT ifnull(max(seq), 0) FROM journal WHERE session_id = ?")?;
+    Ok(query.query_row([session.as_str()], |row| row.get(0).map(i64::unsigned_abs))?)
+}
+
+/// The record in which a message was accepted.
+pub fn accepted(db: &Connection, session: &SessionId, message: &RunId) -> Result<Option<Record>> {
+    let sql = "SELECT record FROM runs JOIN journal USING (session_id) WHERE id = ? AND session_id = ? AND seq = first_seq";
+    let json: Option<String> =
+        db.query_row(sql, [message.as_str(), session.as_str()], |row| row.get(0)).optional()?;
+    Ok(json.as_deref().map(serde_json::from_str).transpose()?)
+}
+
+const BACKWARDS: &str = "SELECT seq, at, run_id, record FROM journal WHERE session_id = ? AND seq > ? AND seq < ? ORDER BY seq DESC";
+
+/// The events before the record `before`, newest first.
+pub fn events_before(db: &Connection, session: &SessionId, before: u64, limit: usize) -> Result<Page> {
+    page(db, BACKWARDS, session, (0, before), limit, |_| true)
+}
+
 /// The messages of people, models and tools before the record `before`, newest first.
 pub fn messages_before(db: &Connection, session: &SessionId, before: u64, limit: usize) -> Result<Page> {
-    let sql = "SELECT seq, at, run_id, record FROM journal WHERE session_id = ? AND seq > ? AND seq < ? ORDER BY seq DESC";
-    page(db, sql, session, (0, before), limit, |kind| {
+    page(db, BACKWARDS, session, (0, before), limit, |kind| {
         matches!(
             kind,
             EventKind::UserMessage { .. } | EventKind::AssistantMessage { .. } | EventKind::ToolResult { .. }

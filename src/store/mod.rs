@@ -8,7 +8,9 @@ pub mod jobs;
 pub mod journal;
 mod open;
 pub mod runs;
+pub mod search;
 pub mod sessions;
+pub mod sign_ins;
 pub mod usage;
 
 pub use db::{Db, Durability, Job, Write};

@@ -10,6 +10,8 @@ const MIGRATIONS: &[M] = &[
     M::up(include_str!("../../migrations/0001_initial.sql")),
     M::up(include_str!("../../migrations/0002_file_versions.sql")),
     M::up(include_str!("../../migrations/0003_long_work.sql")),
+    M::up(include_str!("../../migrations/0004_sign_ins.sql")),
+    M::up(include_str!("../../migrations/0005_search.sql")),
 ];
 
 /// Opens the one connection that writes. Its commits survive a killed process as they are; the

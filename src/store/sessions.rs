@@ -2,7 +2,7 @@
 
 use super::Result;
 use crate::engine::setup::Parent;
-use crate::protocol::{Millis, SessionId, SessionView, Settings, SettingsPatch};
+use crate::protocol::{Millis, Origin, SessionId, SessionView, Settings, SettingsPatch};
 use rusqlite::{Connection, OptionalExtension, Params};
 
 const TITLE_BYTES: usize = 80;
@@ -34,6 +34,22 @@ pub fn children(db: &Connection, id: &SessionId) -> Result<Vec<SessionId>> {
         .collect::<rusqlite::Result<_>>()?)
 }
 
+pub(super) fn note_origin(db: &Connection, id: &SessionId, origin: &Origin) -> Result<()> {
+    db.prepare_cached("UPDATE sessions SET front_end = ? WHERE id = ?")?
+        .execute((origin.as_str().split('-').next(), id.as_str()))?;
+    Ok(())
+}
+
+/// A subagent's calls count for its parent too.
+pub(super) fn charge(db: &Connection, id: &SessionId, tokens: i64, cost_usd: Option<f64>) -> Result<()> {
+    db.prepare_cached(
+        "UPDATE sessions SET tokens = tokens + ?1, cost_usd = coalesce(cost_usd + ?2, cost_usd, ?2)
+         WHERE id IN (?3, (SELECT parent_id FROM sessions WHERE id = ?3))",
+    )?
+    .execute((tokens, cost_usd, id.as_str()))?;
+    Ok(())
+}
+
 pub fn settings(db: &Connection, id: &SessionId) -> Result<Option<Settings>> {
     let mut query = db.prepare_cached("SELECT settings FROM sessions WHERE id = ?")?;
     let json: Option<String> = query.query_row([id.as_str()], |row| row.get(0)).optional()?;
@@ -62,11 +78,30 @@ pub fn list(db: &Connection, before: Option<(Millis, SessionId)>, limit: usize) 
     )
 }
 
+/// The most recently used of those whose title contains `text`, in any letter case.
+pub fn titled(db: &Connection, text: &str, limit: usize) -> Result<Vec<SessionView>> {
+    let (text, mut found) = (text.trim().to_lowercase(), Vec::new());
+    if text.is_empty() {
+        return Ok(Vec::new());
+    }
+    // Compared here, since SQLite knows the letter case only of ASCII.
+    let mut all = db.prepare_cached("SELECT title, updated_at, id FROM sessions WHERE parent_id IS NULL")?;
+    let mut rows = all.query(())?;
+    while let Some(row) = rows.next()? {
+        if row.get::<_, String>(0)?.to_lowercase().contains(&text) {
+            found.push((row.get::<_, Millis>(1)?, row.get::<_, String>(2)?));
+        }
+    }
+    found.sort_unstable();
+    found.into_iter().rev().take(limit).filter_map(|(_, id)| find(db, &id.into()).transpose()).collect()
+}
+
 fn select(db: &Connection, filter: &str, params: impl Params) -> Result<Vec<SessionView>> {
     let mut query = db.prepare_cached(&format!(
         "SELECT id, title, created_at, updated_at, settings,
              (SELECT id FROM runs WHERE session_id = sessions.id AND joined IS NULL AND last_seq IS NULL
-              ORDER BY first_seq LIMIT 1)
+              ORDER BY first_seq LIMIT 1),
+             front_end, tokens, cost_usd
          FROM sessions {filter}"
     ))?;
     let rows = query.query_and_then(params, |row| {
@@ -77,6 +112,10 @@ fn select(db: &Connection, filter: &str, params: impl Params) -> Result<Vec<Sess
             updated_at: row.get(3)?,
             settings: serde_json::from_str(&row.get::<_, String>(4)?)?,
             run_id: row.get::<_, Option<String>>(5)?.map(Into::into),
+            waiting: false,
+            front_end: row.get(6)?,
+            tokens: row.get(7).map(i64::unsigned_abs)?,
+            cost_usd: row.get(8)?,
         })
     })?;
     rows.collect()
@@ -93,5 +132,6 @@ pub fn erase(db: &Connection, id: &SessionId) -> Result<()> {
     ] {
         db.execute(sql, [id.as_str()])?;
     }
+    super::search::erase(db, id)?;
     super::file_versions::delete_session(db, id)
 }

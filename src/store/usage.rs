@@ -48,7 +48,7 @@ pub fn insert(
              unpriced_tokens = unpriced_tokens + excluded.unpriced_tokens",
     )?
     .execute((at - at.rem_euclid(QUARTER), model.as_str(), *role == Role::Guest, input, output, cache_write, cache_hit, usage.cost_usd))?;
-    Ok(())
+    super::sessions::charge(db, session, input + output, usage.cost_usd)
 }
 
 /// What one model's calls for one role took in a quarter of an hour.

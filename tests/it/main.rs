@@ -1,5 +1,6 @@
 //! The integration tests: one binary, a module per behaviour.
 
+mod api;
 mod assembly;
 mod bad_input;
 mod cli;

@@ -15,12 +15,16 @@ impl Agent {
         before: Option<(Millis, SessionId)>,
         limit: usize,
     ) -> Result<Vec<SessionView>, Error> {
-        Ok(self.db().read(move |db| store::sessions::list(db, before, limit)).await?)
+        let mut sessions = self.db().read(move |db| store::sessions::list(db, before, limit)).await?;
+        self.mark_waiting(&mut sessions).await?;
+        Ok(sessions)
     }
 
     pub async fn session(&self, id: SessionId) -> Result<SessionView, Error> {
         let unknown = Error::not_found("session", &id);
-        self.db().read(move |db| store::sessions::find(db, &id)).await?.ok_or(unknown)
+        let mut session = self.db().read(move |db| store::sessions::find(db, &id)).await?.ok_or(unknown)?;
+        self.mark_waiting(std::slice::from_mut(&mut session)).await?;
+        Ok(session)
     }
 
     /// The messages before the record `before`, oldest first, and where the page before them ends.
@@ -47,7 +51,15 @@ impl Agent {
     }
 
     /// The change holds from the session's next run.
-    pub async fn configure(&self, id: SessionId, mut patch: SettingsPatch) -> Result<SessionView, Error> {
+    pub async fn configure(&self, id: SessionId, patch: SettingsPatch) -> Result<SessionView, Error> {
+        let (patch, session) = (self.checked(patch).await?, id.clone());
+        self.db()
+            .write(Durability::Committed, move |db| store::sessions::configure(db, &session, patch))
+            .await?;
+        self.session(id).await
+    }
+
+    pub(super) async fn checked(&self, mut patch: SettingsPatch) -> Result<SettingsPatch, Error> {
         if let Some(Choice::Fixed(model)) = &patch.model {
             self.admit(Some(model.clone()), None).await?;
         }
@@ -61,11 +73,7 @@ impl Agent {
         }
         patch.persona = patch.persona.map(instructions::checked_persona).transpose()?;
         patch.title.iter_mut().for_each(crate::secrets::mask_in_place);
-        let unknown = Error::not_found("session", &id);
-        self.db()
-            .write(Durability::Committed, move |db| store::sessions::configure(db, &id, patch))
-            .await?
-            .ok_or(unknown)
+        Ok(patch)
     }
 
     /// Cancels the session's runs, queued ones too; for a guest, those of their own.

@@ -66,6 +66,7 @@ impl Helper {
         let (estimated, elapsed_ms) = (counted.is_none(), now() - began);
         let spend =
             Spend { model: model.name.clone(), kind: Kind::default(), role, usage, estimated, elapsed_ms };
+        crate::actors::metrics::model_call(&spend, if text.is_some() { "ok" } else { "failed" });
         drop(self.db.write(Durability::Committed, move |db| {
             store::usage::insert(db, &session, &run, &spend, &[], now())
         }));

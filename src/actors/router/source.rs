@@ -5,9 +5,11 @@ use crate::home::Env;
 use crate::protocol::{Error, ErrorCode, ModelName};
 use crate::providers::{self, Catalog, Model};
 use crate::text;
+use crate::vault::Vault;
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, Shared};
 use std::cell::OnceCell;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -27,7 +29,9 @@ pub enum Keys {
 
 pub struct ModelSource {
     path: PathBuf,
-    version: Option<(SystemTime, u64)>,
+    vault: Vault,
+    /// Of the configuration and of the secret store.
+    version: [Option<Version>; 2],
     config: Config,
     config_error: Option<String>,
     env: Env,
@@ -41,18 +45,24 @@ pub struct Models {
     enriched: OnceCell<Catalog>,
     found_at: Instant,
     path: PathBuf,
-    config_error: Option<String>,
+    /// What is wrong with the configuration or the secret store.
+    file_errors: Vec<String>,
 }
 
 impl ModelSource {
-    pub fn new(path: PathBuf, config: Config, env: Env, keys: Keys) -> Self {
-        let models = discover(&path, &config, None, &env);
-        Self { version: version(&path), path, config, config_error: None, env, keys, models }
+    pub fn new(path: PathBuf, vault: Vault, config: Config, env: Env, keys: Keys) -> Self {
+        let version = [&path, vault.path()].map(version);
+        let models = discover(&path, &vault, &config, None, &env);
+        Self { version, path, vault, config, config_error: None, env, keys, models }
     }
 
     /// As last read. The sections that the router goes by take effect without a restart.
     pub fn config(&self) -> &Config {
         &self.config
+    }
+
+    pub fn env(&self) -> &Env {
+        &self.env
     }
 
     pub fn models(&self) -> impl Future<Output = Rc<Models>> + use<> {
@@ -63,7 +73,7 @@ impl ModelSource {
     /// A file that no longer parses leaves the models as they were.
     pub fn refresh(&mut self, shell: Option<&Env>) {
         let mut stale = self.models.peek().is_some_and(|models| models.is_worth_another_look());
-        let version = version(&self.path);
+        let version = [&self.path, self.vault.path()].map(version);
         if version != self.version {
             (self.version, stale) = (version, true);
             self.config_error = Config::load(&self.path)
@@ -75,7 +85,8 @@ impl ModelSource {
             stale |= self.adopt(shell);
         }
         if stale {
-            self.models = discover(&self.path, &self.config, self.config_error.clone(), &self.env);
+            self.models =
+                discover(&self.path, &self.vault, &self.config, self.config_error.clone(), &self.env);
         }
     }
 
@@ -97,21 +108,28 @@ impl ModelSource {
     }
 }
 
-fn version(path: &Path) -> Option<(SystemTime, u64)> {
+type Version = (SystemTime, u64, u64);
+
+fn version(path: &Path) -> Option<Version> {
     let metadata = path.metadata().ok()?;
-    Some((metadata.modified().ok()?, metadata.len()))
+    Some((metadata.modified().ok()?, metadata.len(), metadata.ino()))
 }
 
+/// Opens the secret store before it returns, so that its values are masked from the start.
 fn discover(
     path: &Path,
+    vault: &Vault,
     config: &Config,
     config_error: Option<String>,
     env: &Env,
 ) -> Shared<LocalBoxFuture<'static, Rc<Models>>> {
-    let (path, config, env) = (path.to_owned(), config.clone(), env.clone());
+    let stored = vault.open();
+    let file_errors = config_error.into_iter().chain(stored.problem.map(|error| error.message)).collect();
+    let env = providers::with_stored_keys(config, env, &stored.secrets);
+    let (path, config) = (path.to_owned(), config.clone());
     let models = async move {
         let catalog = Catalog::discover(&config, &env).await;
-        Rc::new(Models { catalog, enriched: OnceCell::new(), found_at: Instant::now(), path, config_error })
+        Rc::new(Models { catalog, enriched: OnceCell::new(), found_at: Instant::now(), path, file_errors })
     };
     let models = models.boxed_local().shared();
     actix::spawn(
@@ -127,11 +145,11 @@ impl Models {
 
     fn is_worth_another_look(&self) -> bool {
         self.catalog.models().is_empty()
-            || (!self.catalog().problems().is_empty() && self.found_at.elapsed() > LOOK_AGAIN)
+            || (!self.problems().is_empty() && self.found_at.elapsed() > LOOK_AGAIN)
     }
 
     pub fn problems(&self) -> Vec<String> {
-        self.config_error.iter().chain(self.catalog().problems()).cloned().collect()
+        self.file_errors.iter().chain(self.catalog().problems()).cloned().collect()
     }
 
     /// The named model alone, or else all that may be picked unnamed, in their configured order.
@@ -166,7 +184,7 @@ impl Models {
             }
             None => format!(
                 "Errand has no model yet. Export OPENAI_API_KEY (or OPENAI_BASE_URL, for a server of your own) and run \
-                 `errand ask` again, or add a provider and a model to {}.",
+                 `errand ask` again, run `errand web`, or add a provider and a model to {}.",
                 self.path.display()
             ),
         };

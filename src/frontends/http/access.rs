@@ -1,18 +1,68 @@
-//! Who may call the API: the token, and the `Host` and `Origin` checks that keep web pages out.
+//! Who may call the API: the token or a browser's sign-in, and the `Host` and `Origin` checks that
+//! keep other web pages out.
 
-use super::{Api, ApiError};
+use super::{Api, ApiError, extract};
 use crate::config::Server;
 use crate::frontends::Token;
-use crate::protocol::{Error, ErrorCode};
+use crate::frontends::sign_in::SignIn;
+use crate::protocol::{Error, ErrorCode, Millis, Origin};
 use actix_web::body::MessageBody;
 use actix_web::dev::{ServiceRequest, ServiceResponse};
-use actix_web::http::header::{self, HeaderName};
-use actix_web::{middleware::Next, web};
+use actix_web::http::header::{self, HeaderName, HeaderValue};
+use actix_web::{HttpMessage, HttpRequest, middleware::Next, web};
+use futures_util::future::{self, Either};
 use std::net::IpAddr;
 use url::{Host, Url};
 
-/// The one route that needs no token.
-pub const HEALTH: &str = "/healthz";
+pub const PROOF_HEADER: &str = "Errand-Proof";
+const COOKIE_PREFIX: &str = "errand_";
+/// How many of a request's cookies are tried. There is one for each Errand on the host.
+const MAX_COOKIES: usize = 16;
+
+/// The owner, in one of two ways.
+#[derive(Clone)]
+pub enum Who {
+    Token,
+    Browser(SignIn),
+}
+
+impl Who {
+    pub fn sign_in(self) -> Option<SignIn> {
+        match self {
+            Self::Token => None,
+            Self::Browser(sign_in) => Some(sign_in),
+        }
+    }
+
+    pub fn origin(&self) -> Origin {
+        match self {
+            Self::Token => "api-http".into(),
+            Self::Browser(_) => "chat-web".into(),
+        }
+    }
+}
+
+/// For a route that is not open.
+pub fn who(request: &HttpRequest) -> Who {
+    request.extensions().get::<Who>().cloned().expect("the request has been admitted")
+}
+
+/// When a stream for this request must end.
+pub fn signed_out(api: &Api, request: &HttpRequest) -> impl Future<Output = ()> + use<> {
+    match who(request) {
+        Who::Token => Either::Left(future::pending()),
+        Who::Browser(sign_in) => Either::Right(api.sign_ins.clone().ended(sign_in)),
+    }
+}
+
+fn is_api(path: &str) -> bool {
+    matches!(path.split('/').find(|part| !part.is_empty()), Some("v1" | "metrics"))
+}
+
+/// Whether anyone may ask: for the health check, for the dashboard's files, and to sign in.
+pub fn is_open(method: &str, path: &str) -> bool {
+    !is_api(path) || (method, path) == ("POST", "/v1/auth/session")
+}
 
 pub struct Access {
     token: Token,
@@ -25,8 +75,67 @@ pub async fn check(
     next: Next<impl MessageBody>,
 ) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
     let api = request.app_data::<web::Data<Api>>().expect("the app is built with its data");
-    api.access.admit(&request).map_err(ApiError)?;
-    next.call(request).await
+    api.access.check_site(request.request()).map_err(ApiError)?;
+    // The path as the router sees it, in which `%76` is `v`.
+    let path = request.match_info().as_str();
+    let is_api = is_api(path);
+    if !is_open(request.method().as_str(), path) {
+        let who = identify(api, request.request()).await?;
+        request.extensions_mut().insert(who);
+    }
+    let mut response = next.call(request).await?;
+    if is_api {
+        let headers = response.headers_mut();
+        headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+        headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    }
+    Ok(response)
+}
+
+fn header_of(request: &HttpRequest, name: HeaderName) -> Option<&str> {
+    request.headers().get(name).map(|value| value.to_str().unwrap_or_default())
+}
+
+async fn identify(api: &Api, request: &HttpRequest) -> Result<Who, ApiError> {
+    #[derive(serde::Deserialize)]
+    struct Query {
+        proof: Option<String>,
+    }
+    let bearer = header_of(request, header::AUTHORIZATION).and_then(|value| value.split_once(' '));
+    if bearer.is_some_and(|(scheme, token)| {
+        scheme.eq_ignore_ascii_case("bearer") && api.access.token.admits_http(token.trim())
+    }) {
+        return Ok(Who::Token);
+    }
+    let in_query = || extract::query::<Query>(request).ok()?.proof;
+    let Some(proof) = extract::header::<String>(request, PROOF_HEADER).ok().flatten().or_else(in_query)
+    else {
+        let message = "Send the header `Authorization: Bearer TOKEN`. The token is in the file `token` in Errand's home, unless ERRAND_TOKEN is set. For a browser, run `errand web`.";
+        return Err(Error::new(ErrorCode::Unauthorized, message).into());
+    };
+    if !request.method().is_safe() && !request.headers().contains_key(header::ORIGIN) {
+        return Err(
+            Error::new(ErrorCode::Forbidden, "With a cookie, a change needs the header Origin.").into()
+        );
+    }
+    for cookie in cookies(request).take(MAX_COOKIES) {
+        if let Some(sign_in) = api.sign_ins.find(cookie, &proof).await? {
+            return Ok(Who::Browser(sign_in));
+        }
+    }
+    Err(Error::new(ErrorCode::Unauthorized, "This browser is signed out. Run `errand web` for a new link.")
+        .into())
+}
+
+/// The values of Errand's cookies. Those of other local servers come too, and may hold any bytes.
+fn cookies(request: &HttpRequest) -> impl Iterator<Item = &str> {
+    let all = request
+        .headers()
+        .get_all(header::COOKIE)
+        .flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
+    all.filter_map(|cookie| {
+        Some(str::from_utf8(cookie).ok()?.trim().strip_prefix(COOKIE_PREFIX)?.split_once('=')?.1)
+    })
 }
 
 impl Access {
@@ -38,9 +147,21 @@ impl Access {
         }
     }
 
-    fn admit(&self, request: &ServiceRequest) -> Result<(), Error> {
-        let header =
-            |name: HeaderName| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
+    /// A `Set-Cookie` value. Its name is this Errand's own, so that another on the host keeps its cookie.
+    pub fn cookie(&self, request: &HttpRequest, value: &str, lifetime: Millis) -> String {
+        let is_https = header_of(request, header::ORIGIN).map_or_else(
+            || self.public_url.as_ref().is_some_and(|public| public.scheme() == "https"),
+            |origin| origin.starts_with("https:"),
+        );
+        let (name, secure) = (self.token.public_id(), if is_https { "; Secure" } else { "" });
+        format!(
+            "{COOKIE_PREFIX}{name}={value}; Path=/; Max-Age={}; HttpOnly; SameSite=Strict{secure}",
+            lifetime / 1000
+        )
+    }
+
+    fn check_site(&self, request: &HttpRequest) -> Result<(), Error> {
+        let header = |name| header_of(request, name);
         let foreign = |what| {
             Error::new(
                 ErrorCode::Forbidden,
@@ -56,15 +177,7 @@ impl Access {
                 return Err(foreign("Origin"));
             }
         }
-        let bearer = header(header::AUTHORIZATION).and_then(|value| value.split_once(' '));
-        let has_token = bearer.is_some_and(|(scheme, token)| {
-            scheme.eq_ignore_ascii_case("bearer") && self.token.admits_http(token.trim())
-        });
-        if has_token || request.path() == HEALTH {
-            return Ok(());
-        }
-        let message = "Send the header `Authorization: Bearer TOKEN`. The token is in the file `token` in Errand's home, unless ERRAND_TOKEN is set.";
-        Err(Error::new(ErrorCode::Unauthorized, message))
+        Ok(())
     }
 
     /// A page can point a name of its own at this machine, but not an address. The port is free,

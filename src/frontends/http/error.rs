@@ -8,9 +8,14 @@ use actix_web::{HttpResponse, ResponseError};
 #[error(transparent)]
 pub struct ApiError(#[from] pub Error);
 
+#[derive(serde::Serialize, utoipa::ToSchema)]
+pub struct ErrorBody {
+    error: Error,
+}
+
 impl ApiError {
     pub fn body(&self) -> serde_json::Value {
-        serde_json::json!({"error": {"code": self.0.code, "message": crate::secrets::mask(&self.0.message)}})
+        serde_json::json!(ErrorBody { error: Error::new(self.0.code, crate::secrets::mask(&self.0.message)) })
     }
 }
 
@@ -22,15 +27,14 @@ impl ResponseError for ApiError {
             ErrorCode::Forbidden => StatusCode::FORBIDDEN,
             ErrorCode::NotFound => StatusCode::NOT_FOUND,
             ErrorCode::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
-            ErrorCode::Conflict => StatusCode::CONFLICT,
+            // With no model, nothing has failed and waiting will not help: the owner must act.
+            ErrorCode::Conflict | ErrorCode::NoModel => StatusCode::CONFLICT,
             ErrorCode::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             ErrorCode::Overloaded | ErrorCode::Budget => StatusCode::TOO_MANY_REQUESTS,
             ErrorCode::Provider | ErrorCode::ContextOverflow | ErrorCode::RunFailed => {
                 StatusCode::BAD_GATEWAY
             }
-            ErrorCode::NoModel | ErrorCode::Storage | ErrorCode::Unavailable => {
-                StatusCode::SERVICE_UNAVAILABLE
-            }
+            ErrorCode::Storage | ErrorCode::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
         }
     }
 

@@ -10,16 +10,20 @@ const MAX_HEADER_BYTES: usize = 1024;
 
 /// The body as JSON, whatever its `Content-Type` says: `curl -d` gives the wrong one.
 pub async fn json<T: DeserializeOwned>(payload: web::Payload) -> Result<T, ApiError> {
-    let too_large =
-        |_| Error::new(ErrorCode::TooLarge, format!("The body is over {} MiB.", MAX_REQUEST_BYTES >> 20));
+    json_within(payload, MAX_REQUEST_BYTES).await
+}
+
+pub async fn json_within<T: DeserializeOwned>(
+    payload: web::Payload,
+    max_bytes: usize,
+) -> Result<T, ApiError> {
+    let limit = if max_bytes < 1 << 20 { (max_bytes >> 10, "KiB") } else { (max_bytes >> 20, "MiB") };
+    let too_large = |_| Error::new(ErrorCode::TooLarge, format!("The body is over {} {}.", limit.0, limit.1));
     let invalid = |error: &dyn std::fmt::Display| {
         Error::bad_request(format!("The body is not valid: {}", text::brief(&error.to_string(), 500)))
     };
-    let body = payload
-        .to_bytes_limited(MAX_REQUEST_BYTES)
-        .await
-        .map_err(too_large)?
-        .map_err(|error| invalid(&error))?;
+    let body =
+        payload.to_bytes_limited(max_bytes).await.map_err(too_large)?.map_err(|error| invalid(&error))?;
     let (body, _, malformed) = encoding_rs::UTF_8.decode(&body);
     if malformed {
         return Err(invalid(&"it is not UTF-8").into());

@@ -1,19 +1,28 @@
 //! The HTTP API.
 
 mod access;
+mod auth;
+mod catalog;
+mod downloads;
 mod error;
 mod extract;
+mod history;
+mod openapi;
+mod paging;
+mod questions;
+mod routes;
 mod runs;
 mod sessions;
 mod sse;
+mod status;
 mod usage;
 
-use super::Token;
+use super::{SignIns, Token};
 use crate::actors::Agent;
 use crate::config::Config;
 use crate::protocol::{Error, ErrorCode};
 use actix_web::dev::ServerHandle;
-use actix_web::{App, HttpResponse, HttpServer, Resource, middleware, web};
+use actix_web::{App, HttpResponse, HttpServer, middleware, web};
 use error::ApiError;
 use std::io;
 use std::net::{SocketAddr, TcpListener};
@@ -25,6 +34,8 @@ const BACKLOG: u32 = 4096;
 struct Api {
     agent: Agent,
     access: access::Access,
+    sign_ins: SignIns,
+    url: String,
     send_timeout: Duration,
 }
 
@@ -38,11 +49,25 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)?.into_std()
 }
 
-pub fn serve(listener: TcpListener, agent: Agent, token: Token, config: &Config) -> io::Result<ServerHandle> {
-    let access = access::Access::new(token, &config.server);
-    let api = web::Data::new(Api { agent, access, send_timeout: config.limits.send_timeout_s.0 });
-    let app =
-        move || App::new().app_data(api.clone()).wrap(middleware::from_fn(access::check)).configure(routes);
+pub fn serve(
+    listener: TcpListener,
+    agent: Agent,
+    token: Token,
+    sign_ins: SignIns,
+    config: &Config,
+) -> io::Result<ServerHandle> {
+    let (access, url) =
+        (access::Access::new(token, &config.server), format!("http://{}", listener.local_addr()?));
+    let api =
+        web::Data::new(Api { agent, access, sign_ins, url, send_timeout: config.limits.send_timeout_s.0 });
+    let unknown = async || Response::Err(Error::new(ErrorCode::NotFound, "There is no such route.").into());
+    let app = move || {
+        App::new()
+            .app_data(api.clone())
+            .wrap(middleware::from_fn(access::check))
+            .configure(routes::configure)
+            .default_service(web::to(unknown))
+    };
     // The workers only parse and relay; runs happen elsewhere.
     let workers = std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 4));
     let server =
@@ -50,39 +75,4 @@ pub fn serve(listener: TcpListener, agent: Agent, token: Token, config: &Config)
     let handle = server.handle();
     actix::spawn(server);
     Ok(handle)
-}
-
-fn routes(app: &mut web::ServiceConfig) {
-    app.service(resource(access::HEALTH).get(health))
-        .service(resource("/v1/send").post(runs::send))
-        .service(resource("/v1/runs/{id}").get(runs::get))
-        .service(resource("/v1/runs/{id}/cancel").post(runs::cancel))
-        .service(resource("/v1/pending").get(runs::pending))
-        .service(resource("/v1/pending/{id}").post(runs::answer))
-        .service(resource("/v1/sessions").get(sessions::list))
-        .service(
-            resource("/v1/sessions/{id}")
-                .get(sessions::get)
-                .patch(sessions::configure)
-                .delete(sessions::erase),
-        )
-        .service(resource("/v1/sessions/{id}/messages").get(sessions::messages))
-        .service(resource("/v1/sessions/{id}/events").get(sessions::events))
-        .service(resource("/v1/usage").get(usage::usage))
-        .service(resource("/v1/providers/quota").get(usage::quota))
-        .default_service(web::to(|| refuse(ErrorCode::NotFound, "There is no such route.")));
-}
-
-fn resource(path: &str) -> Resource {
-    web::resource(path).default_service(web::to(|| {
-        refuse(ErrorCode::MethodNotAllowed, "This route does not take that method.")
-    }))
-}
-
-async fn refuse(code: ErrorCode, message: &str) -> Response {
-    Err(Error::new(code, message).into())
-}
-
-async fn health() -> HttpResponse {
-    HttpResponse::Ok().json(serde_json::json!({"status": "ok"}))
 }

@@ -22,7 +22,7 @@ pub fn respond(updates: impl Stream<Item = Result<Update, Error>> + 'static) -> 
     }))
 }
 
-fn respond_with(frames: impl Stream<Item = Bytes> + 'static) -> HttpResponse {
+pub fn respond_with(frames: impl Stream<Item = Bytes> + 'static) -> HttpResponse {
     let comment = || Bytes::from_static(b":\n\n");
     let frames = stream::unfold(Box::pin(frames), move |mut frames| async move {
         let frame = tokio::time::timeout(KEEP_ALIVE, frames.next()).await.unwrap_or(Some(comment()))?;
@@ -36,7 +36,7 @@ fn respond_with(frames: impl Stream<Item = Bytes> + 'static) -> HttpResponse {
         .streaming(stream::iter([comment()]).chain(frames).map(Ok::<_, Infallible>))
 }
 
-fn frame(name: &str, id: Option<u64>, data: &impl Serialize) -> Bytes {
+pub fn frame(name: &str, id: Option<u64>, data: &impl Serialize) -> Bytes {
     let id = id.map(|id| format!("id: {id}\n")).unwrap_or_default();
     let data = serde_json::to_string(data).expect("events have only string keys");
     format!("event: {name}\n{id}data: {data}\n\n").into()

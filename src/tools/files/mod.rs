@@ -12,6 +12,7 @@ pub use edit::{EditFile, undo_run};
 pub use find::FindFiles;
 pub use history::FileHistory;
 pub use read::ReadFiles;
+pub use read::image::format_of as image_format;
 
 /// The folder that a model names, resolved, and why reaching it needs an approval, if it does.
 pub(super) fn directory(

@@ -1,0 +1,206 @@
+//! Changing the providers and models in `config.toml`, and leaving the rest of it as it was typed.
+
+use super::{Config, ProviderConfig};
+use crate::protocol::{Error, ErrorCode, ModelChoice};
+use crate::{home, text};
+use serde::Serialize;
+use std::io;
+use std::path::{Path, PathBuf};
+use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike, Value};
+
+/// The file, locked against other edits until this is dropped. Opening and saving block.
+pub struct Edit {
+    path: PathBuf,
+    original: Vec<u8>,
+    document: DocumentMut,
+    /// What stood above each table, up to its last blank line, by the table's position. It is not
+    /// about that table, so it stays put when the table moves or goes.
+    loose_comments: Vec<(isize, String)>,
+    _lock: std::fs::File,
+}
+
+impl Edit {
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let _lock = home::lock_beside(path).map_err(|error| unusable(path, &error))?;
+        let original = read(path)?;
+        let source = text::from_file(&original);
+        Config::parse(&source, path).map_err(|error| {
+            Error::new(ErrorCode::Conflict, format!("Mend the configuration first: {error}"))
+        })?;
+        let mut document: DocumentMut = source.parse().map_err(|error| unusable(path, &error))?;
+        let mut loose_comments = Vec::new();
+        each_header(&mut document, &mut |table| {
+            let (Some(position), above) = (table.position(), above(table)) else { return };
+            let mut lines: Vec<_> = above.split_inclusive('\n').collect();
+            let Some(blank) = lines.iter().rposition(|line| line.trim_start_matches([' ', '\t']) == "\n")
+            else {
+                return;
+            };
+            table.decor_mut().set_prefix(lines.split_off(blank + 1).concat());
+            loose_comments.push((position, lines.concat()));
+        });
+        loose_comments.sort();
+        Ok(Self { path: path.into(), original, document, loose_comments, _lock })
+    }
+
+    /// The configuration as it would be after saving.
+    pub fn config(&self) -> Result<Config, Error> {
+        Config::parse(&self.render(), &self.path).map_err(|error| match error {
+            super::ConfigError::Invalid { problem, .. } => {
+                Error::bad_request(format!("That is not valid: {problem}"))
+            }
+            error => Error::bad_request(error.to_string()),
+        })
+    }
+
+    /// Sets the provider's preset, kind, address and key name. Its other keys stay.
+    pub fn put_provider(&mut self, name: &str, entry: &ProviderConfig) {
+        let providers = self.document.entry("providers").or_insert_with(|| {
+            let mut providers = Table::new();
+            providers.set_implicit(true);
+            providers.into()
+        });
+        let new = if providers.is_table() { toml_edit::table() } else { InlineTable::new().into() };
+        let provider = table_of(table_of(providers).entry(name).or_insert(new));
+        set(provider, "preset", entry.preset.clone());
+        set(provider, "kind", entry.kind.map(word));
+        let written =
+            provider.get("base_url").and_then(Item::as_str).and_then(|url| url.to_owned().try_into().ok());
+        if written != entry.base_url {
+            set(provider, "base_url", entry.base_url.as_ref().map(|url| url.0.to_string()));
+        }
+        set(provider, "api_key_env", entry.api_key_env.as_ref().map(|variable| variable.0.clone()));
+    }
+
+    pub fn remove_provider(&mut self, name: &str) {
+        if let Some(providers) = self.document.get_mut("providers") {
+            table_of(providers).remove(name);
+        }
+    }
+
+    /// Makes these the models, in this order. One that was there keeps its other keys and comments.
+    pub fn put_models(&mut self, wanted: &[ModelChoice]) {
+        match self.document.entry("models").or_insert_with(toml_edit::array) {
+            Item::ArrayOfTables(tables) => {
+                let mut positions = tables.iter().filter_map(Table::position).collect::<Vec<_>>().into_iter();
+                let mut arranged = arrange(tables.iter(), wanted);
+                for table in &mut arranged {
+                    // With no position, a table follows the one before it.
+                    table.set_position(positions.next());
+                    each_header(table, &mut |inner| inner.set_position(None));
+                }
+                *tables = ArrayOfTables::from_iter(arranged);
+            }
+            inline => {
+                let Some(array) = inline.as_array_mut() else { return };
+                let arranged = arrange(array.iter().filter_map(Value::as_inline_table), wanted);
+                Array::clear(array);
+                arranged.into_iter().for_each(|table| array.push_formatted(table.into()));
+            }
+        }
+    }
+
+    pub fn save(&self) -> Result<(), Error> {
+        self.config()?;
+        if read(&self.path)? != self.original {
+            let message =
+                format!("{} was changed by something else just now. Try again.", self.path.display());
+            return Err(Error::new(ErrorCode::Conflict, message));
+        }
+        let line_end = if self.original.contains(&b'\r') { "\r\n" } else { "\n" };
+        let text = self.render().replace('\n', line_end);
+        home::replace_file(&self.path, text.as_bytes()).map_err(|error| unusable(&self.path, &error))
+    }
+
+    fn render(&self) -> String {
+        let (mut document, mut positions) = (self.document.clone(), Vec::new());
+        each_header(&mut document, &mut |table| positions.extend(table.position()));
+        for (position, comment) in self.loose_comments.iter().rev() {
+            match positions.iter().filter(|&later| later >= position).min() {
+                next if next != Some(position) && comment.trim().is_empty() => {}
+                Some(&next) => each_header(&mut document, &mut |table| {
+                    if table.position() == Some(next) {
+                        let above = format!("{comment}{}", above(table));
+                        table.decor_mut().set_prefix(above);
+                    }
+                }),
+                None => {
+                    let trailing = format!("{comment}{}", document.trailing().as_str().unwrap_or_default());
+                    document.set_trailing(trailing);
+                }
+            }
+        }
+        document.to_string()
+    }
+}
+
+fn arrange<'a, T: TableLike + Clone + Default + 'a>(
+    present: impl Iterator<Item = &'a T>,
+    wanted: &[ModelChoice],
+) -> Vec<T> {
+    let by_name: std::collections::HashMap<_, _> =
+        present.filter_map(|table| Some((table.get("name")?.as_str()?, table))).collect();
+    let table = |model: &ModelChoice| {
+        let mut table = by_name.get(model.name.as_str()).copied().cloned().unwrap_or_default();
+        set(&mut table, "name", Some(model.name.to_string()));
+        if let Some(tier) = model.tier {
+            set(&mut table, "tier", Some(word(tier)));
+        }
+        table
+    };
+    wanted.iter().map(table).collect()
+}
+
+/// Keeps the comments around a value that changes, and the spelling of one that does not.
+fn set(table: &mut dyn TableLike, key: &str, text: Option<String>) {
+    match (table.get_mut(key).and_then(Item::as_value_mut), text) {
+        (Some(old), Some(text)) if old.as_str() == Some(&text) => {}
+        (Some(old), Some(text)) => {
+            let decor = old.decor().clone();
+            *old = text.into();
+            *old.decor_mut() = decor;
+        }
+        (None, Some(text)) => drop(table.insert(key, toml_edit::value(text))),
+        (_, None) => drop(table.remove(key)),
+    }
+}
+
+/// Visits every table below this one that has a `[header]` line.
+fn each_header(table: &mut Table, visit: &mut dyn FnMut(&mut Table)) {
+    for (_, item) in table.iter_mut() {
+        let inner = match item {
+            Item::Table(table) => vec![table],
+            Item::ArrayOfTables(tables) => tables.iter_mut().collect(),
+            _ => Vec::new(),
+        };
+        for table in inner {
+            if !table.is_implicit() && !table.is_dotted() {
+                visit(table);
+            }
+            each_header(table, visit);
+        }
+    }
+}
+
+fn above(table: &Table) -> String {
+    table.decor().prefix().and_then(|prefix| prefix.as_str()).unwrap_or_default().into()
+}
+
+fn table_of(item: &mut Item) -> &mut dyn TableLike {
+    item.as_table_like_mut().expect("the file was checked when it was opened")
+}
+
+fn word(value: impl Serialize) -> String {
+    serde_json::json!(value).as_str().unwrap_or_default().into()
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, Error> {
+    match std::fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        bytes => bytes.map_err(|error| unusable(path, &error)),
+    }
+}
+
+fn unusable(path: &Path, error: &dyn std::fmt::Display) -> Error {
+    Error::new(ErrorCode::Conflict, format!("Errand cannot change {}: {error}", path.display()))
+}
