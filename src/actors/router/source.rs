@@ -158,7 +158,7 @@ impl Models {
         if let Some(name) = named {
             let by_id = || listed.iter().find(|model| model.name.id() == name.as_str()).cloned();
             return self
-                .catalog
+                .catalog()
                 .find(name)
                 .or_else(by_id)
                 .map(|model| vec![model])
