@@ -39,7 +39,10 @@ impl Router {
         let read =
             move |db: &_| Ok((store::cooldowns::current(db, now())?, store::usage::totals(db, today)?));
         let (cooling, totals) = db.write(Durability::Committed, read).await?;
-        totals.iter().for_each(|total| ledger.add(total.role, (&total.usage).into(), now()));
+        for total in &totals {
+            ledger.add(total.role, (&total.usage).into(), now());
+            ledger.note_rate(&total.model, (&total.usage).into());
+        }
         Ok(Self { source, cooldowns: cooldowns::Cooldowns::new(cooling, db.clone()), db, ledger })
     }
 }

@@ -39,7 +39,8 @@ impl Handler<Reserve> for Router {
         Reserve { model, run, account, input_tokens }: Reserve,
         ctx: &mut Context<Self>,
     ) -> Self::Result {
-        let usd = model.cost(&Usage { input_tokens, ..Usage::default() }).unwrap_or(0.0);
+        let priced = model.cost(&Usage { input_tokens, ..Usage::default() });
+        let usd = priced.unwrap_or_else(|| self.ledger.guess_usd(&model.name, input_tokens));
         let (input, caps) = (Amount { tokens: input_tokens, usd }, &self.source.config().budget);
         let (role, spent) = (account.role, self.ledger.with_family(run, account, input));
         budget::check(Scope::Run, caps.cap(Scope::Run), spent, input)?;
@@ -51,7 +52,7 @@ impl Handler<Reserve> for Router {
 #[derive(Message)]
 #[rtype("()")]
 enum Report {
-    Succeeded(Arc<Model>),
+    Succeeded(Arc<Model>, Amount),
     Failed(Arc<Model>, Failure),
     Released(Role, Amount),
 }
@@ -61,7 +62,10 @@ impl Handler<Report> for Router {
 
     fn handle(&mut self, report: Report, _: &mut Context<Self>) {
         match report {
-            Report::Succeeded(model) => self.cooldowns.succeeded(&model),
+            Report::Succeeded(model, billed) => {
+                self.cooldowns.succeeded(&model);
+                self.ledger.note_rate(&model.name, billed);
+            }
             Report::Failed(model, failure) => {
                 self.cooldowns.failed(&model, failure, self.source.config().retry.cooldown_s.millis(), now())
             }
@@ -92,7 +96,8 @@ impl Lease {
                     usage.cost_usd = model.cost(usage);
                 }
                 tracing::info!(parent: span, ms, calls = reply.message.calls.len(), "model call");
-                self.router.do_send(Report::Succeeded(model.clone()));
+                let billed = reply.usage.as_ref().map(Amount::from).unwrap_or_default();
+                self.router.do_send(Report::Succeeded(model.clone(), billed));
             }
             Err(failure) => {
                 tracing::warn!(parent: span, ms, kind = ?failure.kind, reason = failure.message.as_str(), "model call failed");

@@ -2,7 +2,7 @@
 
 use crate::config::Budget;
 use crate::engine::budget::{self, Account, Amount, Scope};
-use crate::protocol::{Error, Millis, Role, RunId};
+use crate::protocol::{Error, Millis, ModelName, Role, RunId};
 use jiff::{Timestamp, ToSpan, tz::TimeZone};
 use std::collections::HashMap;
 use std::ops::Range;
@@ -14,6 +14,8 @@ pub struct Ledger {
     guests: Tally,
     /// What each of the subagents that a run started together has spent, or is about to.
     families: HashMap<(RunId, u64), HashMap<RunId, Amount>>,
+    /// Dollars per token, as each model was last billed.
+    rates: HashMap<ModelName, f64>,
 }
 
 #[derive(Default)]
@@ -31,6 +33,7 @@ impl Ledger {
             everyone: Tally::default(),
             guests: Tally::default(),
             families: HashMap::new(),
+            rates: HashMap::new(),
         }
     }
 
@@ -68,6 +71,18 @@ impl Ledger {
         let all = family.values().fold(before + spent, |sum, sibling| sum + *sibling);
         family.insert(run, spent + next);
         all
+    }
+
+    pub fn note_rate(&mut self, model: &ModelName, billed: Amount) {
+        if billed.usd > 0.0 && billed.tokens > 0 {
+            self.rates.insert(model.clone(), billed.usd / billed.tokens as f64);
+        }
+    }
+
+    /// For a model with no known price. Its provider may still state what each call cost, and then
+    /// it must not pass for free.
+    pub fn guess_usd(&self, model: &ModelName, tokens: u64) -> f64 {
+        self.rates.get(model).map_or(0.0, |rate| rate * tokens as f64)
     }
 
     pub fn reserve(&mut self, role: Role, input: Amount, caps: &Budget, now: Millis) -> Result<(), Error> {
