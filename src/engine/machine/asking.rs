@@ -66,6 +66,7 @@ impl Engine {
     }
 
     pub(super) fn delta(&mut self, ticket: Ticket, delta: Delta) {
+        let is_relay = self.state.run.as_ref().is_some_and(|run| run.setup.is_relay());
         let Some((_, Awaited::Reply(asking))) =
             self.flight.awaited.as_mut().filter(|(awaited, _)| *awaited == ticket)
         else {
@@ -75,6 +76,10 @@ impl Engine {
             Delta::Reasoning(text) => {
                 asking.reasoning += &text;
                 EventKind::ReasoningDelta { text }
+            }
+            Delta::Text(text) if is_relay => {
+                asking.text += &text;
+                EventKind::TextDelta { text }
             }
             Delta::Text(text) => {
                 let seen = guardrail::shown_so_far(&asking.text).len();

@@ -202,7 +202,17 @@ impl Engine {
     fn record_for(&mut self, run: RunId, record: Record) {
         let entry = Entry { seq: self.state.seq + 1, at: self.now, run, record };
         self.state.apply(&entry);
-        self.step.events.extend(entry.event(&self.session));
+        let mut event = entry.event(&self.session);
+        // The refusal marker belongs to Errand's prompt, which a relayed request does not have.
+        if let (
+            Some(Event { kind: EventKind::AssistantMessage { text, .. }, .. }),
+            Record::Replied { message, .. },
+        ) = (&mut event, &entry.record)
+            && self.run().setup.is_relay()
+        {
+            text.clone_from(&message.text);
+        }
+        self.step.events.extend(event);
         self.step.entries.push(entry);
     }
 
