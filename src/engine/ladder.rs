@@ -1,7 +1,7 @@
 //! What a run does when a model call fails.
 
 use super::model::{Failure, FailureKind};
-use crate::protocol::{Millis, ModelName};
+use crate::protocol::{Cause, Millis, ModelName};
 use serde::{Deserialize, Serialize};
 
 /// `[retry]`, in milliseconds.
@@ -53,6 +53,26 @@ impl Ladder {
         let (model, failure) =
             self.left.iter().rfind(|(_, failure)| failure.kind == FailureKind::Transient)?;
         Some((model, failure, now + rung(rules, self.returns, failure)?))
+    }
+
+    /// What the failures come to: the rate limit that ends first, or else what they all share.
+    pub fn cause(&self) -> Option<Cause> {
+        let failures = || self.left.iter().map(|(_, failure)| failure);
+        let limits = failures().filter(|failure| failure.kind == FailureKind::RateLimit);
+        if let Some(retry_after_ms) = limits.map(|failure| failure.retry_after_ms).min() {
+            return Some(Cause::RateLimit { retry_after_ms });
+        }
+        let mut causes = failures().map(|failure| match failure.kind {
+            FailureKind::Quota => Some(Cause::Quota),
+            FailureKind::Key => Some(Cause::Key),
+            FailureKind::Timeout | FailureKind::Silent => Some(Cause::Timeout),
+            FailureKind::UnknownModel => Some(Cause::UnknownModel),
+            FailureKind::Rejected | FailureKind::MediaRejected | FailureKind::ReasoningRejected => {
+                Some(Cause::Request)
+            }
+            _ => None,
+        });
+        causes.next()?.filter(|first| causes.all(|cause| cause == Some(*first)))
     }
 
     pub fn failed(&mut self, model: &ModelName, failure: &Failure, remedy: Remedy) {

@@ -114,6 +114,7 @@ pub enum FailureKind {
     MediaRejected,
     /// The provider refused replayed reasoning or its signature.
     ReasoningRejected,
-    /// Anything else, such as an unknown model: the same request would fail again.
+    UnknownModel,
+    /// Anything else: the same request would fail again.
     Rejected,
 }

@@ -32,11 +32,33 @@ pub enum ErrorCode {
 pub struct Error {
     pub code: ErrorCode,
     pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+}
+
+/// Why no model answered, where a client can act on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Cause {
+    RateLimit {
+        retry_after_ms: Option<u64>,
+    },
+    Quota,
+    Key,
+    Timeout,
+    /// The model that was named does not exist.
+    UnknownModel,
+    /// The provider found fault with the request.
+    Request,
 }
 
 impl Error {
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into() }
+        Self { code, message: message.into(), cause: None }
+    }
+
+    pub fn caused_by(self, cause: Option<Cause>) -> Self {
+        Self { cause, ..self }
     }
 
     pub fn bad_request(message: impl Into<String>) -> Self {

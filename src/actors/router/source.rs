@@ -2,7 +2,7 @@
 
 use crate::config::{Config, Tier};
 use crate::home::Env;
-use crate::protocol::{Error, ErrorCode, ModelName};
+use crate::protocol::{Cause, Error, ErrorCode, ModelName};
 use crate::providers::{self, Catalog, Model};
 use crate::text;
 use crate::vault::Vault;
@@ -175,6 +175,7 @@ impl Models {
         let message =
             format!("There is no model {name}. Names have the form provider/model, as in {nearest}.");
         Error::bad_request([vec![message], self.problems()].concat().join("\n"))
+            .caused_by(Some(Cause::UnknownModel))
     }
 
     fn none(&self) -> Error {

@@ -90,7 +90,10 @@ impl Engine {
         }
         let reasons: Vec<_> =
             ladder.left.iter().map(|(_, failure)| &failure.message).chain(unhealthy).cloned().collect();
-        self.fail(Error::new(ErrorCode::Provider, reasons.join("\n")));
+        // A missing model that the router chose is the configuration's fault, and not the caller's.
+        let cause =
+            ladder.cause().filter(|cause| *cause != Cause::UnknownModel || self.run().setup.model.is_some());
+        self.fail(Error::new(ErrorCode::Provider, reasons.join("\n")).caused_by(cause));
     }
 
     fn trying_again(&self, at: Millis) -> String {

@@ -137,7 +137,7 @@ fn refusal(kind: FailureKind, report: &Report, provider: &Provider, called: Call
         MediaRejected => ("refused an image", "Send a smaller one, or use a model that takes images.".into()),
         ReasoningRejected => ("refused the model's earlier reasoning", "Send the request without it.".into()),
         Timeout | Transient | Silent | Unreachable => ("failed", "Try again, or use another model.".into()),
-        Rejected if !id.is_empty() && wording::is_unknown_model(report) => {
+        UnknownModel => {
             ("does not offer the model", format!("Check the id `{id}` against the models that it lists."))
         }
         Rejected if matches!(report.status, Some(300..400 | 404 | 405)) => {

@@ -102,7 +102,7 @@ pub fn kind(report: &Report, configured: &ErrorPhrases, prompt: Option<&Prompt>)
         Some(403) if report.says(&["flagged"]) => Rejected,
         Some(403) => Key,
         Some(429) => RateLimit,
-        _ if is_unknown_model(report) => Rejected,
+        _ if is_unknown_model(report) => prompt.map_or(Rejected, |_| UnknownModel),
         _ if is_about_request && report.says(MEDIA) && prompt.is_some_and(Prompt::has_images) => {
             MediaRejected
         }
@@ -122,7 +122,7 @@ pub fn kind(report: &Report, configured: &ErrorPhrases, prompt: Option<&Prompt>)
     }
 }
 
-pub fn is_unknown_model(report: &Report) -> bool {
+fn is_unknown_model(report: &Report) -> bool {
     const MISSING: &[&str] = &[
         "not found",
         "not_found",
