@@ -7,6 +7,7 @@ mod downloads;
 mod error;
 mod extract;
 mod history;
+mod openai;
 mod openapi;
 mod paging;
 mod questions;
@@ -70,8 +71,9 @@ pub fn serve(
     };
     // The workers only parse and relay; runs happen elsewhere.
     let workers = std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 4));
-    let server =
-        HttpServer::new(app).workers(workers).tcp_nodelay(true).disable_signals().listen(listener)?.run();
+    // Without this, a client that hangs up goes unnoticed until something is written to it.
+    let server = HttpServer::new(app).h1_allow_half_closed(false);
+    let server = server.workers(workers).tcp_nodelay(true).disable_signals().listen(listener)?.run();
     let handle = server.handle();
     actix::spawn(server);
     Ok(handle)

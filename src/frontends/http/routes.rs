@@ -43,6 +43,9 @@ routes! {
     "/v1/catalog/models": put catalog::put_models;
     "/v1/secrets": get catalog::list_secrets;
     "/v1/secrets/{name}": put catalog::put_secret, delete catalog::remove_secret;
+    "/v1/chat/completions": post openai::complete;
+    "/v1/models": get openai::list_models;
+    "/v1/models/{id:.+}": get openai::get_model;
     "/v1/usage": get usage::usage;
     "/v1/providers/quota": get usage::quota;
     "/v1/auth/links": post auth::create_link;
