@@ -95,12 +95,12 @@ impl Lease {
                 if let Some(usage) = &mut reply.usage {
                     usage.cost_usd = model.cost(usage);
                 }
-                tracing::info!(parent: span, ms, calls = reply.message.calls.len(), "model call");
+                tracing::info!(parent: &span, ms, calls = reply.message.calls.len(), "model call");
                 let billed = reply.usage.as_ref().map(Amount::from).unwrap_or_default();
                 self.router.do_send(Report::Succeeded(model.clone(), billed));
             }
             Err(failure) => {
-                tracing::warn!(parent: span, ms, kind = ?failure.kind, reason = failure.message.as_str(), "model call failed");
+                tracing::warn!(parent: &span, ms, kind = ?failure.kind, reason = failure.message.as_str(), "model call failed");
                 self.router.do_send(Report::Failed(model.clone(), failure.clone()));
             }
         }
