@@ -1,4 +1,5 @@
 //! The engine alone, on virtual time.
 
+mod ladder;
 mod replay;
 pub mod world;

@@ -1,0 +1,9 @@
+//! The router, through the real binary and several providers at once.
+
+mod budgets;
+mod choice;
+mod cooldowns;
+mod overflow;
+mod switching;
+mod usage;
+pub mod vendor;
