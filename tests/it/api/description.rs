@@ -25,7 +25,9 @@ fn every_route_is_described_with_just_the_methods_that_it_takes() {
     for file in ignore::Walk::new(concat!(env!("CARGO_MANIFEST_DIR"), "/src/frontends/http")).flatten() {
         let source = std::fs::read_to_string(file.path()).unwrap_or_default();
         for (_, [named]) in route.captures_iter(&source).map(|found| found.extract()) {
-            assert!(described.iter().any(|(path, _)| path == named), "{named} is not described");
+            // That pattern lets an id hold slashes.
+            let named = named.replace(":.+}", "}");
+            assert!(described.iter().any(|(path, _)| *path == named), "{named} is not described");
         }
     }
 }
