@@ -5,6 +5,8 @@ use crate::actors::pending::Pending;
 use crate::actors::router::{Keys, ModelSource, Router};
 use crate::actors::{Agent, Services, journal};
 use crate::config::{Config, ConfigError};
+use crate::courier::Courier;
+use crate::frontends::chat::Bots;
 use crate::frontends::{SignIns, Token, http, socket};
 use crate::home::{Home, process_env};
 use crate::vault::Vault;
@@ -73,7 +75,8 @@ async fn run(home: Arc<Home>, config: Config, launch: Launch) -> Result<(), Star
 
     let db = journal::start(&home.database())
         .map_err(|source| StartError::Database { path: home.database(), source })?;
-    let registry = tools::builtin(&config);
+    let courier = Courier::default();
+    let registry = tools::builtin(&config, &courier);
     let keys = if launch == Launch::Detached { Keys::Terminal } else { Keys::Own };
     let rules = Arc::new(config.rules());
     let models = ModelSource::new(home.config(), Vault::new(&home), config.clone(), env.clone(), keys);
@@ -88,8 +91,10 @@ async fn run(home: Arc<Home>, config: Config, launch: Launch) -> Result<(), Star
         home: home.clone(),
         db,
         registry,
+        courier,
     });
     agent.recover().await?;
+    let bots = Bots::start(agent.clone(), home.clone(), &config, &env).await?;
 
     let stop = CancellationToken::new();
     let public_url = config.server.public_url.as_ref().map(|url| &url.0);
@@ -98,7 +103,7 @@ async fn run(home: Arc<Home>, config: Config, launch: Launch) -> Result<(), Star
         .map_err(cannot("serve HTTP"))?;
     socket::serve(
         unix,
-        socket::Shared { agent: agent.clone(), token, sign_ins, url: url.clone(), stop: stop.clone() },
+        socket::Shared { agent: agent.clone(), bots, token, sign_ins, url: url.clone(), stop: stop.clone() },
     );
     tracing::info!(url, version = env!("CARGO_PKG_VERSION"), "started");
     let _ = writeln!(io::stdout(), "{READY}{url}");

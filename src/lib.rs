@@ -3,6 +3,7 @@
 pub mod actors;
 pub mod cli;
 pub mod config;
+pub mod courier;
 pub mod daemon;
 pub mod engine;
 pub mod frontends;

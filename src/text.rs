@@ -54,6 +54,14 @@ pub fn from_file(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n")
 }
 
+/// With commas between the thousands.
+pub fn grouped(count: u64) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        _ => format!("{},{:03}", grouped(count / 1000), count % 1000),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -12,6 +12,7 @@ use super::session::Command;
 use super::sessions::{Halt, Sessions, ToSession};
 use super::{Caller, Detail, Feed, prepare, unavailable};
 use crate::config::Config;
+use crate::courier::{Courier, Parcel};
 use crate::engine::{Input, Rules};
 use crate::home::{Env, Home};
 use crate::protocol::*;
@@ -32,6 +33,7 @@ pub struct Services {
     pub executor: Addr<Executor>,
     pub router: Addr<Router>,
     pub pending: Addr<Pending>,
+    pub courier: Courier,
     /// The thread that sessions run on.
     pub arbiter: actix::ArbiterHandle,
 }
@@ -157,6 +159,8 @@ impl Agent {
     pub async fn status(&self, url: String) -> Result<Status, Error> {
         let router::Overview { order: models, cooldowns, problems, .. } = self.models().await?;
         let config = self.services.config.sandbox.clone();
+        let bots = self.courier().bots();
+        let chat = self.db().read(move |db| store::chat::status(db, bots, super::now())).await?;
         Ok(Status {
             version: env!("CARGO_PKG_VERSION").into(),
             pid: std::process::id(),
@@ -168,7 +172,8 @@ impl Agent {
                 .await
                 .map_err(unavailable)?,
             pending: self.pending().await?.len(),
-            problems,
+            problems: problems.into_iter().chain(chat.problems()).collect(),
+            chat,
         })
     }
 
@@ -178,6 +183,15 @@ impl Agent {
 
     pub(super) async fn admit(&self, model: Option<ModelName>, shell: Option<Arc<Env>>) -> Result<(), Error> {
         self.services.router.send(router::Admit { model, shell }).await.map_err(unavailable)?
+    }
+
+    /// Delivers a run, a text or a file to the chat whose origin is `to`: see [`Courier::deliver`].
+    pub async fn deliver(&self, to: Origin, key: String, parcel: Parcel) -> Result<(), Error> {
+        Ok(self.courier().deliver(self.db(), to, key, parcel).await.map(drop)?)
+    }
+
+    pub fn courier(&self) -> &Courier {
+        &self.services.courier
     }
 
     /// For a front end's own tables. Sessions are reached through the methods above.

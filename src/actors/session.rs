@@ -181,10 +181,14 @@ impl Session {
         let flushed = entries.iter().map(|entry| &entry.record).any(Record::needs_flush);
         let durability = if flushed { Durability::Flushed } else { Durability::Committed };
         let store = if self.directory.is_some() { store::journal::append } else { store::journal::account };
-        let committed = self.services.db.write(durability, move |db| store(db, &id, &entries));
+        let committed = self.services.db.write(durability, move |db| {
+            store(db, &id, &entries)?;
+            crate::courier::add_follow_ups(db, &entries)
+        });
         self.committing = true;
         ctx.spawn(committed.into_actor(self).map(|committed, session, ctx| match committed {
-            Ok(()) => {
+            Ok(owed) => {
+                owed.into_iter().for_each(|delivery| session.services.courier.dispatch(delivery, None));
                 session.committing = false;
                 session.release(batch, ctx);
                 if !(session.next.entries.is_empty()

@@ -104,6 +104,8 @@ impl Follower {
             | Frame::Pending(_)
             | Frame::Status(_)
             | Frame::SignInLink(_)
+            | Frame::Invitation(_)
+            | Frame::Unpaired(_)
             | Frame::Usage(_) => {}
         }
         Ok(None)

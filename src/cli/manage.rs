@@ -26,7 +26,7 @@ pub async fn status(home: &Home, output: Output) -> Result<Exit> {
 }
 
 fn describe(
-    Status { version, pid, url, home, models, cooldowns, sandbox, pending, problems }: &Status,
+    Status { version, pid, url, home, models, cooldowns, sandbox, pending, chat, problems }: &Status,
 ) -> String {
     let models: Vec<_> = models.iter().map(|model| model.as_str()).collect();
     let rows = [
@@ -43,6 +43,7 @@ fn describe(
     let problems = problems.iter().flat_map(|problem| problem.lines()).map(|line| ("Problem", line.into()));
     let rows: String = rows
         .into_iter()
+        .chain(chat.bots.iter().map(|bot| ("Bot", super::pair::describe(bot, chat))))
         .chain(cooling)
         .chain(problems)
         .map(|(label, value)| format!("{label:<9}{value}\n"))

@@ -5,6 +5,7 @@ mod ask;
 mod client;
 mod follow;
 mod manage;
+mod pair;
 mod prompt;
 mod screen;
 mod usage;
@@ -35,6 +36,8 @@ enum Command {
     Web(web::Web),
     /// List the questions that wait for you, or answer one
     Pending(manage::Pending),
+    /// Connect a Telegram or Discord bot, and print the code that pairs you with it
+    Pair(pair::Pair),
     /// Show whether the daemon runs, and with which models
     Status {
         /// Print it as JSON
@@ -97,6 +100,7 @@ fn run(command: Command) -> Result<Exit> {
         Command::Web(web) => runtime()?.block_on(web.run(&home)),
         Command::Pending(pending) => runtime()?.block_on(pending.run(&home)),
         Command::Status { json } => runtime()?.block_on(manage::status(&home, screen::Output::of(json))),
+        Command::Pair(pair) => runtime()?.block_on(pair.run(&home)),
         Command::Usage(usage) => runtime()?.block_on(usage.run(&home)),
         Command::Stop => runtime()?.block_on(manage::stop(&home)),
         Command::Serve { log_format, detached } => {

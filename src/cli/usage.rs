@@ -7,6 +7,7 @@ use crate::protocol::socket::{Frame, Request};
 use crate::protocol::{
     Allowance, DEFAULT_USAGE_DAYS, MAX_USAGE_DAYS, NextRequest, Tally, UsageReport, dollars,
 };
+use crate::text::grouped;
 
 #[derive(clap::Args)]
 pub struct Usage {
@@ -124,11 +125,4 @@ fn table<const N: usize>(rows: &[[String; N]], labels: usize) -> String {
 
 fn percent(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
-}
-
-fn grouped(count: u64) -> String {
-    match count {
-        ..1000 => count.to_string(),
-        _ => format!("{},{:03}", grouped(count / 1000), count % 1000),
-    }
 }

@@ -1,6 +1,7 @@
 //! `config.toml`: parsed once, handed down in pieces.
 
 mod budget;
+mod chat;
 pub mod edit;
 mod error;
 mod models;
@@ -10,6 +11,7 @@ mod sandbox;
 mod values;
 
 pub use budget::*;
+pub use chat::*;
 pub use error::ConfigError;
 pub use models::*;
 pub use network::*;
@@ -36,6 +38,8 @@ pub struct Config {
     pub limits: Limits,
     pub sandbox: SandboxConfig,
     pub network: NetworkConfig,
+    pub telegram: Option<ChatConfig>,
+    pub discord: Option<ChatConfig>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

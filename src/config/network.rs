@@ -11,7 +11,7 @@ use url::Host;
 pub struct NetworkConfig {
     /// The private addresses that tools may reach.
     pub allow_private: Vec<Allowed>,
-    /// For providers, never for tools.
+    /// For providers and bots, never for tools.
     pub proxy: Option<HttpUrl>,
 }
 

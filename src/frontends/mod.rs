@@ -1,9 +1,11 @@
 //! The ways in. A front end only translates: platform to request, event to platform.
 
 pub mod chat;
+pub mod commands;
 pub mod http;
 mod sign_in;
 pub mod socket;
+pub mod telegram;
 mod token;
 
 pub use sign_in::SignIns;

@@ -25,6 +25,7 @@ const QUEUED_FRAMES: usize = 64;
 
 pub struct Shared {
     pub agent: Agent,
+    pub bots: super::chat::Bots,
     pub token: Token,
     pub sign_ins: SignIns,
     /// Where HTTP is served, for the status.
@@ -171,9 +172,13 @@ async fn answer(request: Request, shared: Rc<Shared>, origin: Origin) -> Result<
         }
         Request::Cancel { run } => agent.cancel(run).await.map(|_| Frame::Done)?,
         Request::Pending => Frame::Pending(agent.pending().await?),
-        Request::Status => Frame::Status(agent.status(shared.url.clone()).await?),
+        Request::Status => Frame::Status(agent.status(shared.url.clone()).await?.into()),
         Request::Usage { days, session } => Frame::Usage(agent.usage_with(days, session).await?.into()),
         Request::SignInLink => Frame::SignInLink(shared.sign_ins.link().await?),
+        Request::Pair { platform, role, shell } => {
+            Frame::Invitation(shared.bots.invite(platform.as_deref(), role, &shell).await?)
+        }
+        Request::Unpair { whom } => Frame::Unpaired(shared.bots.remove(&whom).await?),
         Request::Stop => Frame::Stopping,
     }))
 }

@@ -2,6 +2,7 @@
 
 mod browse;
 mod catalog;
+mod chat;
 mod error;
 mod event;
 mod ids;
@@ -15,6 +16,7 @@ mod usage;
 
 pub use browse::*;
 pub use catalog::*;
+pub use chat::*;
 pub use error::*;
 pub use event::*;
 pub use ids::*;

@@ -45,6 +45,15 @@ pub enum Request {
         days: u32,
         session: Option<SessionId>,
     },
+    /// Sets up a bot if need be, with a token from `shell`, and makes a pairing code.
+    Pair {
+        platform: Option<String>,
+        role: Role,
+        shell: BTreeMap<String, String>,
+    },
+    Unpair {
+        whom: String,
+    },
     /// The connection closes when the daemon has exited.
     Stop,
 }
@@ -63,9 +72,12 @@ pub enum Frame {
         after: u64,
     },
     Pending(Vec<Question>),
-    Status(Status),
+    Status(Box<Status>),
     SignInLink(SignInLink),
     Usage(Box<UsageReport>),
+    Invitation(Invitation),
+    /// What was done, for a person.
+    Unpaired(String),
     Event(std::sync::Arc<Event>),
     Run(RunView),
     /// A question of the followed session that terminals are to ask.

@@ -1,6 +1,6 @@
 //! The daemon's account of itself.
 
-use super::{Millis, ModelName};
+use super::{ChatStatus, Millis, ModelName};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 use utoipa::ToSchema;
@@ -18,6 +18,7 @@ pub struct Status {
     pub sandbox: String,
     /// How many questions are open.
     pub pending: usize,
+    pub chat: ChatStatus,
     /// What is wrong, and how to mend it.
     pub problems: Vec<String>,
 }

@@ -1,5 +1,6 @@
 //! All SQL. Each module holds plain functions over a connection; `Db` runs them.
 
+pub mod chat;
 pub mod cooldowns;
 mod db;
 pub mod file_versions;

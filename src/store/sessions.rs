@@ -56,6 +56,15 @@ pub fn settings(db: &Connection, id: &SessionId) -> Result<Option<Settings>> {
     Ok(json.as_deref().map(serde_json::from_str).transpose()?)
 }
 
+/// Where its latest run worked.
+pub fn last_work_dir(db: &Connection, id: &SessionId) -> Result<Option<std::path::PathBuf>> {
+    let mut query = db.prepare(
+        "SELECT record ->> '$.started.work_dir' AS dir FROM journal
+         WHERE session_id = ? AND dir IS NOT NULL ORDER BY seq DESC LIMIT 1",
+    )?;
+    Ok(query.query_row([id.as_str()], |row| row.get::<_, String>(0)).optional()?.map(Into::into))
+}
+
 pub fn configure(db: &Connection, id: &SessionId, patch: SettingsPatch) -> Result<Option<SessionView>> {
     let Some(settings) = settings(db, id)? else { return Ok(None) };
     let title = patch.title.as_deref().map(|title| crate::text::brief(title, TITLE_BYTES));

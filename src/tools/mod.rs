@@ -1,5 +1,6 @@
 //! Tools: the `Tool` trait, the registry, and one module per family.
 
+mod chatbot;
 pub mod command;
 mod context;
 mod discovery;
@@ -20,10 +21,11 @@ pub use registry::{Listing, Registry};
 pub use tool::{DynTool, Tool, ToolError, blocking};
 
 use crate::config::Config;
+use crate::courier::Courier;
 use std::sync::Arc;
 
 /// The built-in tools, in the order that the model sees them.
-pub fn builtin(config: &Config) -> Arc<Registry> {
+pub fn builtin(config: &Config, courier: &Courier) -> Arc<Registry> {
     let web = web::Web::new(&config.network);
     Arc::new_cyclic(|registry| {
         Registry::default()
@@ -44,5 +46,7 @@ pub fn builtin(config: &Config) -> Arc<Registry> {
             )
             .with(Listing::Deferred, long_work::Background::subagents())
             .with(Listing::Deferred, long_work::Jobs)
+            .with(Listing::Deferred, chatbot::ListChatbot(courier.clone()))
+            .with(Listing::Deferred, chatbot::SendToChatbot(courier.clone()))
     })
 }

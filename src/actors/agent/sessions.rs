@@ -50,6 +50,11 @@ impl Agent {
         Ok(self.db().write(Durability::Committed, create).await?)
     }
 
+    /// Where a message that names no directory is run, under these settings.
+    pub fn work_dir(&self, settings: &Settings) -> PathBuf {
+        settings.work_dir.clone().unwrap_or_else(|| self.services.home.default_work_dir())
+    }
+
     /// The change holds from the session's next run.
     pub async fn configure(&self, id: SessionId, patch: SettingsPatch) -> Result<SessionView, Error> {
         let (patch, session) = (self.checked(patch).await?, id.clone());

@@ -1,3 +1,27 @@
-//! What the chat bots share.
+//! What the chat bots share: pairing, the inbox and the outbox, live replies and flood control.
+//!
+//! A `Bot` keeps one platform's connection, and gives each chat a `Room`, so that no chat waits for
+//! another. A platform implements [`platform::Platform`] and has a line in `KINDS`.
 
+mod admission;
+mod bot;
+mod bots;
+mod intake;
+mod job;
+mod line;
 pub mod markdown;
+mod pace;
+pub mod platform;
+mod questions;
+mod room;
+mod sheets;
+mod transcript;
+
+pub use bots::Bots;
+
+use crate::config::{ChatConfig, Config};
+
+type Table = fn(&Config) -> &Option<ChatConfig>;
+
+/// Each platform, and its table in the configuration.
+const KINDS: &[(&platform::Kind, Table)] = &[(&super::telegram::KIND, |config| &config.telegram)];

@@ -1,11 +1,11 @@
 //! The file tools: `read_files`, `find_files`, `edit_file` and `file_history`.
 
 pub mod attachments;
-mod disk;
+pub(super) mod disk;
 mod edit;
 mod find;
 mod history;
-mod place;
+pub(super) mod place;
 mod read;
 
 pub use edit::{EditFile, undo_run};

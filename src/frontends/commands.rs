@@ -1,0 +1,436 @@
+//! The slash commands that every front end with a conversation shares. Replies are Markdown.
+
+use super::chat::markdown::escape;
+use crate::actors::{Agent, now};
+use crate::protocol::*;
+use crate::{store, text};
+use serde::de::DeserializeOwned;
+use strum::VariantArray;
+
+/// How many conversations `/sessions` lists.
+const LISTED: usize = 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Command {
+    New,
+    Stop,
+    Model,
+    Reasoning,
+    Status,
+    Usage,
+    Cd,
+    Permissions,
+    Undo,
+    Sessions,
+    Help,
+}
+
+/// Who gives a command, and where.
+pub struct Context<'a> {
+    pub agent: &'a Agent,
+    /// It need not exist yet.
+    pub session: SessionId,
+    pub role: Role,
+    /// In a chat, the `Author::id` of their messages.
+    pub author: Option<String>,
+    /// The id that `/new` gives its conversation.
+    pub fresh: SessionId,
+    /// The conversations that `/sessions` may offer.
+    pub may_open: &'a dyn Fn(&SessionId) -> bool,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Reply {
+    /// Empty where the end of a run says it all.
+    pub text: String,
+    /// The conversation that the front end is to be in from now on.
+    pub switch_to: Option<SessionId>,
+}
+
+/// The name, in lower case, and the argument of what is written as a command.
+pub fn split(text: &str) -> Option<(String, &str)> {
+    let text = text.trim().strip_prefix('/')?;
+    let (name, argument) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    Some((name.to_lowercase(), argument.trim()))
+}
+
+impl Command {
+    pub const ALL: &[Self] = Self::VARIANTS;
+
+    /// Any other `/name` is for the agent: it may be a skill, or a path.
+    pub fn parse(text: &str) -> Option<(Self, &str)> {
+        let (name, argument) = split(text)?;
+        Some((*Self::ALL.iter().find(|command| command.name() == name)?, argument))
+    }
+
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    pub fn about(self) -> &'static str {
+        match self {
+            Self::New => "Start a new conversation",
+            Self::Stop => "Stop the current task",
+            Self::Model => "Show or choose the model",
+            Self::Reasoning => "Show or set how hard the model thinks",
+            Self::Status => "Show this conversation's settings and state",
+            Self::Usage => "Show what has been spent",
+            Self::Cd => "Show or change the work directory",
+            Self::Permissions => "Show or set what runs without asking",
+            Self::Undo => "Put back the files that the last task edited",
+            Self::Sessions => "Carry on another conversation",
+            Self::Help => "List the commands",
+        }
+    }
+
+    /// What its optional argument is.
+    pub fn argument(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Model => "A model's name or number, or auto",
+            Self::Reasoning => "auto, none, low, medium or high",
+            Self::Cd => "A directory",
+            Self::Permissions => "ask, workspace or allow_all",
+            Self::Sessions => "A conversation's number or id",
+            _ => return None,
+        })
+    }
+
+    pub fn is_open_to(self, role: Role) -> bool {
+        role == Role::Owner || matches!(self, Self::New | Self::Stop | Self::Help)
+    }
+
+    /// Whether carrying it out twice does no more than once.
+    pub fn is_repeatable(self) -> bool {
+        self != Self::Undo
+    }
+
+    pub async fn run(self, argument: &str, cx: &Context<'_>) -> Result<Reply, Error> {
+        let name = self.name();
+        if !self.is_open_to(cx.role) {
+            return Err(Error::new(ErrorCode::Forbidden, format!("Only an owner can use /{name}.")));
+        }
+        if self.argument().is_none() && !argument.is_empty() && !matches!(self, Self::Stop | Self::Help) {
+            return Err(Error::bad_request(format!("Send /{name} by itself, with nothing after it.")));
+        }
+        let text = match self {
+            Self::New => return cx.begin().await,
+            Self::Sessions => return cx.sessions(argument).await,
+            Self::Stop => cx.stop().await?,
+            Self::Model => cx.model(argument).await?,
+            Self::Reasoning => cx.reasoning(argument).await?,
+            Self::Status => cx.status().await?,
+            Self::Usage => usage(&cx.agent.usage(DEFAULT_USAGE_DAYS).await?),
+            Self::Cd => cx.cd(argument).await?,
+            Self::Permissions => cx.permissions(argument).await?,
+            Self::Undo => cx.undo().await?,
+            Self::Help => help(Self::ALL.iter().copied().filter(|command| command.is_open_to(cx.role))),
+        };
+        Ok(Reply { text, switch_to: None })
+    }
+}
+
+pub fn help(commands: impl IntoIterator<Item = Command>) -> String {
+    commands.into_iter().map(|command| format!("- /{}: {}\n", command.name(), command.about())).collect()
+}
+
+impl Context<'_> {
+    async fn view(&self) -> Result<Option<SessionView>, Error> {
+        let id = self.session.clone();
+        Ok(self.agent.db().read(move |db| store::sessions::find(db, &id)).await?)
+    }
+
+    async fn settings(&self) -> Result<Settings, Error> {
+        Ok(self.view().await?.map(|view| view.settings).unwrap_or_default())
+    }
+
+    async fn running(&self) -> Result<Option<RunId>, Error> {
+        Ok(self.view().await?.and_then(|view| view.run_id))
+    }
+
+    async fn change(&self, session: &SessionId, patch: SettingsPatch) -> Result<Settings, Error> {
+        self.agent.open(session.clone()).await?;
+        Ok(self.agent.configure(session.clone(), patch).await?.settings)
+    }
+
+    /// The settings, after the change that an argument asks for.
+    async fn settings_after(
+        &self,
+        argument: &str,
+        patch: impl FnOnce() -> Result<SettingsPatch, Error>,
+    ) -> Result<Settings, Error> {
+        if argument.is_empty() { self.settings().await } else { self.change(&self.session, patch()?).await }
+    }
+
+    /// What follows the news of a changed setting.
+    async fn when(&self) -> Result<&'static str, Error> {
+        Ok(self.running().await?.map_or("", |_| " The task in progress keeps the old setting."))
+    }
+
+    async fn stop(&self) -> Result<String, Error> {
+        let has_jobs = self.agent.jobs().await?.iter().any(|job| job.session_id == self.session);
+        let run = self.running().await?;
+        if run.is_none() && !has_jobs {
+            return Ok("Nothing is running.".into());
+        }
+        self.agent.stop(&self.session, self.role, self.author.clone()).await?;
+        Ok(match (self.role, run) {
+            (Role::Owner, None) => "Stopped the background work.",
+            (Role::Guest, run) if run == self.running().await? => {
+                "Only an owner can stop someone else's task."
+            }
+            _ => "",
+        }
+        .into())
+    }
+
+    /// A task that was left behind could no longer be steered or stopped from here.
+    async fn begin(&self) -> Result<Reply, Error> {
+        if self.running().await?.is_some() {
+            self.stop().await?;
+        }
+        let (settings, fresh) = (self.settings().await?, self.fresh.clone());
+        let mut text = "New conversation.".to_owned();
+        if settings != Settings::default() {
+            let Settings { model, reasoning, persona, guide, work_dir, permissions } = settings;
+            let patch = SettingsPatch {
+                model: Some(model),
+                reasoning: Some(reasoning),
+                persona,
+                guide: Some(guide),
+                work_dir,
+                permissions: Some(permissions),
+                title: None,
+            };
+            // Unchecked, so that a model or a directory that has gone does not block a fresh start.
+            let carry = move |db: &_| {
+                store::sessions::touch(db, &fresh, "", now())?;
+                store::sessions::configure(db, &fresh, patch)
+            };
+            self.agent.db().write(store::Durability::Committed, carry).await?;
+            if self.role == Role::Owner {
+                text += " Your settings are kept; see /status.";
+            }
+        }
+        Ok(Reply { text, switch_to: Some(self.fresh.clone()) })
+    }
+
+    async fn model(&self, argument: &str) -> Result<String, Error> {
+        let overview = self.agent.models().await?;
+        let names: Vec<_> = overview.catalog.models().iter().map(|model| &model.name).collect();
+        let choose = || {
+            let model = match numbered(&names, argument) {
+                Some(name) => Choice::Fixed((*name).clone()),
+                None if argument.eq_ignore_ascii_case("auto") => Choice::Auto,
+                None => Choice::Fixed(argument.into()),
+            };
+            Ok(SettingsPatch { model: Some(model), ..SettingsPatch::default() })
+        };
+        let model = word(&self.settings_after(argument, choose).await?.model);
+        if !argument.is_empty() {
+            return Ok(format!("The model is now **{model}**.{}", self.when().await?));
+        }
+        let list: String =
+            names.iter().zip(1..).map(|(name, number)| format!("{number}. {}\n", word(name))).collect();
+        Ok(format!(
+            "The model is **{model}**.\n\n{list}\nChoose one with `/model 1`, or leave it to Errand with `/model auto`."
+        ))
+    }
+
+    async fn reasoning(&self, argument: &str) -> Result<String, Error> {
+        let command = Command::Reasoning;
+        let choose = || Ok(SettingsPatch { reasoning: Some(read(command, argument)?), ..Default::default() });
+        let level = word(&self.settings_after(argument, choose).await?.reasoning);
+        Ok(match argument {
+            "" => format!(
+                "Reasoning is **{level}**. To change it, follow /reasoning with {}.",
+                choices(command)
+            ),
+            _ => format!("Reasoning is now **{level}**.{}", self.when().await?),
+        })
+    }
+
+    async fn permissions(&self, argument: &str) -> Result<String, Error> {
+        use PermissionMode::*;
+        let command = Command::Permissions;
+        let choose =
+            || Ok(SettingsPatch { permissions: Some(read(command, argument)?), ..Default::default() });
+        let mode = self.settings_after(argument, choose).await?.permissions;
+        let effect = |mode| match mode {
+            Ask => "every edit and command asks first",
+            Workspace => "edits in the work directory and commands without network run unasked",
+            AllowAll => "everything runs unasked, inside the sandbox",
+        };
+        if !argument.is_empty() {
+            return Ok(format!(
+                "Permissions are now **{}**: {}.{}",
+                word(&mode),
+                effect(mode),
+                self.when().await?
+            ));
+        }
+        let list = [(Ask, "ask"), (Workspace, "workspace"), (AllowAll, "allow_all")]
+            .map(|(mode, name)| format!("- `/permissions {name}`: {}\n", effect(mode)));
+        Ok(format!("Permissions are **{}**.\n\n{}", word(&mode), list.concat()))
+    }
+
+    async fn cd(&self, argument: &str) -> Result<String, Error> {
+        let current = self.agent.work_dir(&self.settings().await?);
+        let choose = || {
+            let named = std::path::Path::new(argument.trim_matches(['"', '\'', '“', '”']));
+            let dir = if named.starts_with("~") { named.into() } else { current.join(named) };
+            Ok(SettingsPatch { work_dir: Some(dir), ..SettingsPatch::default() })
+        };
+        let dir = path(&self.agent.work_dir(&self.settings_after(argument, choose).await?));
+        Ok(match argument {
+            "" => format!("The work directory is {dir}. To change it, follow /cd with a path."),
+            _ => format!("The work directory is now {dir}.{}", self.when().await?),
+        })
+    }
+
+    async fn status(&self) -> Result<String, Error> {
+        let (view, status) = (self.view().await?, self.agent.status(String::new()).await?);
+        let asks = self.agent.pending().await?.iter().any(|question| question.session_id == self.session);
+        let state = match (asks, view.as_ref().and_then(|view| view.run_id.as_ref())) {
+            (true, _) => "Waiting for your answer",
+            (false, Some(_)) => "Working",
+            (false, None) => "Idle",
+        };
+        let (title, settings) = view.map(|view| (view.title, view.settings)).unwrap_or_default();
+        let rows = [
+            format!("Conversation: {}", if title.is_empty() { "new".into() } else { escape(&title) }),
+            format!("Model: {}", word(&settings.model)),
+            format!("Reasoning: {}", word(&settings.reasoning)),
+            format!("Directory: {}", path(&self.agent.work_dir(&settings))),
+            format!("Permissions: {}", word(&settings.permissions)),
+        ];
+        let cooling = (status.cooldowns.iter())
+            .map(|Cooldown { model, reason, .. }| format!("Cooling: {}: {}", word(model), escape(reason)));
+        let problems = status.problems.iter().map(|problem| format!("Problem: {}", escape(problem)));
+        let rows: String =
+            rows.into_iter().chain(cooling).chain(problems).map(|row| format!("- {row}\n")).collect();
+        Ok(format!("**{state}**\n\n{rows}"))
+    }
+
+    async fn undo(&self) -> Result<String, Error> {
+        let paths = match self.view().await? {
+            Some(_) => self.agent.undo(self.session.clone(), None).await?,
+            None => Vec::new(),
+        };
+        if paths.is_empty() {
+            return Ok("There are no edits to undo in this conversation.".into());
+        }
+        Ok(format!(
+            "Put back:\n\n{}",
+            paths.iter().map(|file| format!("- {}\n", path(file))).collect::<String>()
+        ))
+    }
+
+    async fn recent(&self) -> Result<Vec<SessionView>, Error> {
+        let (mut recent, mut before) = (Vec::new(), None);
+        while recent.len() < LISTED {
+            let page = self.agent.sessions(before, 200).await?;
+            let Some(last) = page.last() else { break };
+            before = Some((last.updated_at, last.id.clone()));
+            let offered = |view: &SessionView| {
+                view.id != self.session && !view.title.is_empty() && (self.may_open)(&view.id)
+            };
+            recent.extend(page.into_iter().filter(offered));
+        }
+        recent.truncate(LISTED);
+        Ok(recent)
+    }
+
+    async fn sessions(&self, argument: &str) -> Result<Reply, Error> {
+        let recent = self.recent().await?;
+        if argument.is_empty() {
+            let line = |(view, number): (&SessionView, usize)| {
+                let state = if view.run_id.is_some() { "in progress".into() } else { ago(view.updated_at) };
+                format!("{number}. {} ({state})\n", escape(&view.title))
+            };
+            let text = match recent.iter().zip(1..).map(line).collect::<String>().as_str() {
+                "" => "There is no other conversation.".into(),
+                list => format!("{list}\nCarry one on with `/sessions 1`."),
+            };
+            return Ok(Reply { text, switch_to: None });
+        }
+        let view = match numbered(&recent, argument) {
+            Some(view) => Some(view.clone()),
+            None => self.agent.session(argument.into()).await.ok().filter(|view| (self.may_open)(&view.id)),
+        };
+        let view = view.ok_or_else(|| {
+            Error::bad_request(format!(
+                "There is no conversation {}. See /sessions.",
+                text::brief(argument, 80)
+            ))
+        })?;
+        if view.id != self.session && self.running().await?.is_some() {
+            let busy = "A task is in progress here. Let it end, or /stop it, before you switch.";
+            return Err(Error::new(ErrorCode::Conflict, busy));
+        }
+        // A terminal names its directory with each message, so the session has not kept it.
+        let (id, mut settings) = (view.id.clone(), view.settings);
+        if let Some(last) = self.agent.db().read(move |db| store::sessions::last_work_dir(db, &id)).await?
+            && settings.work_dir.is_none()
+        {
+            let patch = SettingsPatch { work_dir: Some(last), ..SettingsPatch::default() };
+            settings = self.change(&view.id, patch).await.unwrap_or(settings);
+        }
+        let dir = path(&self.agent.work_dir(&settings));
+        Ok(Reply {
+            text: format!("Carrying on **{}**, in {dir}.", escape(&view.title)),
+            switch_to: Some(view.id),
+        })
+    }
+}
+
+fn usage(UsageReport { today, total, models, .. }: &UsageReport) -> String {
+    let spent = |tally: &Tally| format!("{} tokens, cost {}", text::grouped(tally.tokens()), tally.cost());
+    let by_model: String =
+        models.iter().map(|used| format!("- {}: {}\n", word(&used.model), spent(&used.total))).collect();
+    format!(
+        "**Today:** {}. The daily caps are {} tokens and {}.\n\n**Last {DEFAULT_USAGE_DAYS} days:** {}\n\n{by_model}",
+        spent(&today.spent),
+        text::grouped(today.cap_tokens),
+        dollars(today.cap_usd),
+        spent(total),
+    )
+}
+
+/// The entry that a number from 1 names.
+fn numbered<'a, T>(list: &'a [T], argument: &str) -> Option<&'a T> {
+    list.get(argument.trim_end_matches('.').parse::<usize>().ok()?.checked_sub(1)?)
+}
+
+fn choices(command: Command) -> String {
+    escape(command.argument().unwrap_or_default())
+}
+
+/// One of the API's words, as a phone's keyboard leaves it.
+fn read<T: DeserializeOwned>(command: Command, argument: &str) -> Result<T, Error> {
+    serde_json::from_value(argument.to_lowercase().replace(['-', ' '], "_").into()).map_err(|_| {
+        Error::bad_request(format!("/{} takes {}.", command.name(), command.argument().unwrap_or_default()))
+    })
+}
+
+/// A value as the API spells it.
+fn word(value: &impl serde::Serialize) -> String {
+    escape(serde_json::json!(value).as_str().unwrap_or_default())
+}
+
+/// As code, since a chat would take `/home` for a command.
+fn path(path: &std::path::Path) -> String {
+    match text::printable(&path.to_string_lossy()) {
+        path if path.contains(['`', '\n']) => escape(&path),
+        path => format!("`{path}`"),
+    }
+}
+
+fn ago(then: Millis) -> String {
+    match (now() - then) / 60_000 {
+        ..1 => "just now".into(),
+        minutes @ ..120 => format!("{minutes} min ago"),
+        minutes @ ..2880 => format!("{} hours ago", minutes / 60),
+        minutes => format!("{} days ago", minutes / 1440),
+    }
+}
