@@ -83,6 +83,7 @@ async fn run(home: Arc<Home>, config: Config, launch: Launch) -> Result<(), Star
     let router = Router::load(models, db.clone(), rules.zone.clone()).await.map_err(protocol::Error::from)?;
     let agent = Agent::start(Services {
         executor: Executor::new(registry.clone(), home.clone(), db.clone(), &config, &env).start(),
+        toolbox: tools::custom::Toolbox::install(&registry, home.clone(), &config.sandbox),
         router: router.start(),
         arbiter: actix::Arbiter::current(),
         pending: Pending::default().start(),

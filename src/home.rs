@@ -69,6 +69,10 @@ impl Home {
         self.root.join("skills")
     }
 
+    pub fn tools(&self) -> PathBuf {
+        self.root.join("tools")
+    }
+
     pub fn logs(&self) -> PathBuf {
         self.root.join("logs")
     }

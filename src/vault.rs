@@ -166,15 +166,20 @@ fn decrypt(cipher: &Cipher, name: &str, sealed: &str) -> Option<Secret> {
 
 /// Neither is quoted, since the two may have been swapped.
 fn check(name: &str, value: &str) -> Result<(), Error> {
-    if name.len() > MAX_NAME_BYTES || crate::config::VariableName::try_from(name.to_owned()).is_err() {
-        return Err(Error::bad_request(format!(
-            "A secret is named like a variable, such as MY_API_KEY, in up to {MAX_NAME_BYTES} characters."
-        )));
-    }
+    check_name(name)?;
     if value.trim().is_empty() || value.len() > MAX_VALUE_BYTES {
         return Err(Error::bad_request(format!(
             "A secret cannot be empty, or over {} KiB.",
             MAX_VALUE_BYTES >> 10
+        )));
+    }
+    Ok(())
+}
+
+pub fn check_name(name: &str) -> Result<(), Error> {
+    if name.len() > MAX_NAME_BYTES || crate::config::VariableName::try_from(name.to_owned()).is_err() {
+        return Err(Error::bad_request(format!(
+            "A secret is named like a variable, such as MY_API_KEY, in up to {MAX_NAME_BYTES} characters."
         )));
     }
     Ok(())

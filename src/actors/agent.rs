@@ -2,6 +2,8 @@
 
 mod browse;
 mod catalog;
+mod library;
+mod secret_answers;
 mod sessions;
 mod usage;
 
@@ -18,6 +20,7 @@ use crate::home::{Env, Home};
 use crate::protocol::*;
 use crate::store::{self, Db, Durability};
 use crate::tools::Registry;
+use crate::tools::custom::Toolbox;
 use actix::{Actor, Addr};
 use std::sync::Arc;
 use std::time::Duration;
@@ -29,6 +32,7 @@ pub struct Services {
     pub home: Arc<Home>,
     pub db: Db,
     pub registry: Arc<Registry>,
+    pub toolbox: Arc<Toolbox>,
     pub rules: Arc<Rules>,
     pub executor: Addr<Executor>,
     pub router: Addr<Router>,
@@ -141,6 +145,7 @@ impl Agent {
                 unknown
             });
         };
+        let _turn = self.take_secret(&question, &mut answer).await?;
         answer.texts_mut().for_each(crate::secrets::mask_in_place);
         let (session, settlement) = (&question.session_id, answer.clone().settle(&question.body)?);
         let asker = question.subagent.as_ref().unwrap_or(session);

@@ -10,6 +10,7 @@ use crate::home::{Env, Home};
 use crate::protocol::{Confirmation, Display, SessionId};
 use crate::store::{self, Db};
 use crate::tools::long_work::Delegate;
+use crate::tools::memory::Lessons;
 use crate::tools::{self, CallContext, Progress, Registry, ToolError, sandbox};
 use crate::{secrets, text};
 use actix::prelude::*;
@@ -31,6 +32,7 @@ pub struct Executor {
     env: Arc<Env>,
     timeout: Duration,
     output_bytes: usize,
+    lessons: Lessons,
 }
 
 /// Whose calls they are. Dropping a request does not stop its handler, so `cancel` does.
@@ -69,6 +71,7 @@ impl Executor {
             env: Arc::new(sandbox::command_env(env, &config.sandbox)),
             timeout,
             output_bytes,
+            lessons: Lessons::default(),
         }
     }
 
@@ -109,9 +112,11 @@ impl Handler<PlanCalls> for Executor {
     type Result = ResponseFuture<Vec<Result<Planned, String>>>;
 
     fn handle(&mut self, PlanCalls(owner, calls): PlanCalls, _: &mut Context<Self>) -> Self::Result {
+        let lessons = self.lessons.for_run(&owner.scope.setup);
         let (cx, registry, timeout) =
             (self.context(owner, Arc::new(drop)), self.registry.clone(), self.timeout);
         let (count, give_up) = (calls.len(), cx.cancel.clone().drop_guard());
+        let (planned, context) = (calls.clone(), cx.clone());
         let plans = tools::blocking(move || {
             let guarded = |call| {
                 catch_unwind(AssertUnwindSafe(|| plan(&registry, call, &cx)))
@@ -124,7 +129,14 @@ impl Handler<PlanCalls> for Executor {
         });
         Box::pin(async move {
             let _give_up = give_up;
-            within(timeout, plans).await.unwrap_or_else(|error| vec![Err(error.0); count])
+            let mut plans = within(timeout, plans).await.unwrap_or_else(|error| vec![Err(error.0); count]);
+            for (call, plan) in planned.iter().zip(&mut plans) {
+                if let (Some(lessons), Err(error)) = (&lessons, plan) {
+                    let output = Output::error(std::mem::take(error));
+                    *error = lessons.observe(call, Instant::now(), output, &context).await.text;
+                }
+            }
+            plans
         })
     }
 }
@@ -156,12 +168,14 @@ impl Handler<RunCall> for Executor {
         _: &mut Context<Self>,
     ) -> Self::Result {
         let span = tracing::info_span!(parent: &owner.span, "tool_call", tool = call.tool.as_str());
+        let lessons = self.lessons.for_run(&owner.scope.setup);
         let cx = CallContext { cleared: Some(Arc::new(cleared)), delegate, ..self.context(owner, progress) };
         let (registry, timeout) = (self.registry.clone(), self.timeout);
         let work = async move {
             let began = Instant::now();
             let result = cx.cancel.run_until_cancelled(run(&registry, &call, &cx, timeout)).await;
             cx.cancel.cancel();
+            let lessons = lessons.filter(|_| result.is_some());
             let output = result
                 .unwrap_or_else(|| Err(ToolError::new("Cancelled.")))
                 .unwrap_or_else(|error| Output::error(error.0));
@@ -172,7 +186,11 @@ impl Handler<RunCall> for Executor {
                 ms = began.elapsed().as_millis() as u64,
                 "tool call"
             );
-            tidy(output, cx).await
+            let output = tidy(output, cx.clone()).await;
+            match lessons {
+                Some(lessons) => lessons.observe(&call, began, output, &cx).await,
+                None => output,
+            }
         };
         Box::pin(work.instrument(span))
     }

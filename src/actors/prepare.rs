@@ -7,7 +7,7 @@ use crate::engine::setup::{
 };
 use crate::home::{Env, Home, expand_tilde};
 use crate::protocol::*;
-use crate::tools::{files::attachments, instructions};
+use crate::tools::{files::attachments, instructions, memory::notes, skills};
 use crate::{secrets, store};
 use sha2::{Digest, Sha256};
 use std::path::{Path, PathBuf};
@@ -110,6 +110,7 @@ pub fn prepare(
         (setup.shell, setup.shell_extras) = (Some(standard), extras);
     }
     if role == Role::Owner {
+        equip(services, &mut setup)?;
         if message.text.trim().eq_ignore_ascii_case("/compact") && files.is_empty() {
             message.task = Task::Compact;
         }
@@ -131,7 +132,10 @@ pub fn stateless(
         _ => None,
     });
     let setup = match client.mode {
-        Mode::Agent => setup(services, &terms, Settings::default())?,
+        Mode::Agent => {
+            let mut setup = setup(services, &terms, Settings::default())?;
+            equip(services, &mut setup).map(|()| setup)?
+        }
         Mode::Router => Setup {
             model: terms.model.and_then(Choice::fixed),
             reasoning: terms.reasoning.and_then(Choice::fixed),
@@ -150,6 +154,7 @@ fn setup(services: &Services, request: &SendRequest, settings: Settings) -> Resu
         request.work_dir.as_ref().or(settings.work_dir.as_ref()).map(PathBuf::as_path),
         &services.home,
     )?;
+    services.toolbox.refresh();
     let excluded = request.exclude_tools.clone().unwrap_or_default();
     for name in &excluded {
         services
@@ -167,6 +172,15 @@ fn setup(services: &Services, request: &SendRequest, settings: Settings) -> Resu
         work_dir,
         ..Setup::default()
     })
+}
+
+/// Adds what only an owner's run is told of.
+fn equip(services: &Services, setup: &mut Setup) -> Result<(), Error> {
+    setup.skills = skills::lines(&services.home, &setup.work_dir);
+    if setup.audience == Audience::Private {
+        setup.pinned_notes = services.db.read_blocking(notes::pinned)?;
+    }
+    Ok(())
 }
 
 fn checked_text(mut text: String) -> Result<String, Error> {
@@ -209,16 +223,10 @@ pub fn work_dir(named: Option<&Path>, home: &Home) -> Result<PathBuf, Error> {
 /// The skill that the caller names, which must exist; else one that the message begins with, as
 /// `/name`. There, an unknown name is just text, since it may be a path.
 fn skill(named: Option<&str>, text: &str, home: &Home, work_dir: &Path) -> Result<Option<Document>, Error> {
-    let Some(name) = named else {
-        let leading = text.split_whitespace().next().and_then(|word| word.strip_prefix('/'));
-        return leading.map_or(Ok(None), |name| instructions::skill(name, home, work_dir));
+    let find = |name| skills::find(name, home, Some(work_dir));
+    let skill = match named {
+        Some(name) => Some(find(name).map_err(|missing| Error::bad_request(missing.message))?),
+        None => text.split_whitespace().next().and_then(|word| find(word.strip_prefix('/')?).ok()),
     };
-    let missing = || {
-        let (name, folder) = (crate::text::brief(name, 100), home.skills());
-        Error::bad_request(format!(
-            "There is no skill {name}. Skills are NAME/SKILL.md in {}, or in the work directory's .agents/skills or .claude/skills.",
-            folder.display()
-        ))
-    };
-    instructions::skill(name, home, work_dir)?.ok_or_else(missing).map(Some)
+    skill.map(|skill| skill.load()).transpose()
 }

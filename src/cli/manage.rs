@@ -5,7 +5,11 @@ use super::screen::{self, Output};
 use super::{CliError, Exit, Result, follow, prompt};
 use crate::home::Home;
 use crate::protocol::socket::{Frame, Request};
-use crate::protocol::{Answer, Cooldown, Decision, Picked, Question, QuestionBody, Status};
+use crate::protocol::{
+    Answer, Cooldown, Decision, MAX_MESSAGE_BYTES, Picked, Question, QuestionBody, Status,
+};
+use std::io::{IsTerminal, Read};
+use tokio::signal::unix::{SignalKind, signal};
 
 pub fn unexpected(frame: &Frame) -> CliError {
     CliError::Other(format!("the daemon gave an unexpected reply: {frame:?}"))
@@ -92,6 +96,8 @@ enum Action {
         #[arg(required = true)]
         answers: Vec<String>,
     },
+    /// Enter the secret that is asked for: at a prompt that hides it, or from stdin
+    Secret { id: String },
 }
 
 impl Pending {
@@ -106,7 +112,7 @@ impl Pending {
             list(&open, output);
             return Ok(Exit::Done);
         };
-        let (id, answer) = action.answer(&open);
+        let Some((id, answer)) = action.answer(&open).await? else { return Ok(Exit::Interrupted) };
         match client.call(&Request::Answer { question: id.into(), answer }).await? {
             Frame::Answered { run, after } => {
                 follow::follow(client, Request::Follow { run, after: Some(after) }, home, output).await
@@ -130,8 +136,10 @@ fn list(open: &[Question], output: Output) {
 }
 
 impl Action {
-    fn answer(self, open: &[Question]) -> (String, Answer) {
-        match self {
+    /// `None` if the person breaks off.
+    async fn answer(self, open: &[Question]) -> Result<Option<(String, Answer)>> {
+        Ok(Some(match self {
+            Self::Secret { id } => return Ok(secret(&id, open).await?.map(|answer| (id, answer))),
             Self::Approve { id } => (id, Answer::decide(Decision::Approve, None)),
             Self::Always { id } => (id, Answer::decide(Decision::Always, None)),
             Self::Deny { id, reason } => {
@@ -145,6 +153,11 @@ impl Action {
                     .map(|question| &question.body)
                 {
                     Some(QuestionBody::AskUser { questions }) => questions.as_slice(),
+                    Some(QuestionBody::Secret(_)) => {
+                        return Err(CliError::Other(format!(
+                            "a secret is not taken from a command line, which others can read. Use `errand pending secret {id}`."
+                        )));
+                    }
                     _ => &[],
                 };
                 let answers = if prompts.len() == 1 { vec![answers.join(" ")] } else { answers };
@@ -160,6 +173,28 @@ impl Action {
                     },
                 )
             }
-        }
+        }))
     }
+}
+
+async fn secret(id: &str, open: &[Question]) -> Result<Option<Answer>> {
+    let asks =
+        |question: &&Question| question.id.as_str() == id && matches!(question.body, QuestionBody::Secret(_));
+    let unknown =
+        || CliError::Other("no open question with that id asks for a secret. See `errand pending`.".into());
+    let question = open.iter().find(asks).ok_or_else(unknown)?;
+    if !std::io::stdin().is_terminal() {
+        let mut bytes = Vec::new();
+        std::io::stdin().take(MAX_MESSAGE_BYTES as u64).read_to_end(&mut bytes)?;
+        return Ok(Some(Answer::with_secret(crate::text::from_file(&bytes))));
+    }
+    let unseen = || CliError::Other("there is no terminal to ask on. Pipe the secret in.".into());
+    let terminal = prompt::Terminal::open().ok_or_else(unseen)?;
+    screen::Screen::new(Output::Text).question(question);
+    // Caught, so that the terminal is left showing what is typed.
+    let mut interrupts = signal(SignalKind::interrupt())?;
+    Ok(tokio::select! {
+        answer = prompt::ask(question.body.clone(), terminal) => answer,
+        _ = interrupts.recv() => None,
+    })
 }

@@ -3,6 +3,7 @@
 
 mod ask;
 mod client;
+mod ext;
 mod follow;
 mod manage;
 mod pair;
@@ -46,6 +47,9 @@ enum Command {
     },
     /// Show what the models have cost, and what a request's tokens are spent on
     Usage(usage::Usage),
+    /// Install, list or remove packs of tools
+    #[command(subcommand)]
+    Ext(ext::Ext),
     /// Stop the daemon; unfinished runs resume when it next starts
     Stop,
     /// Run the daemon in the foreground
@@ -102,6 +106,7 @@ fn run(command: Command) -> Result<Exit> {
         Command::Status { json } => runtime()?.block_on(manage::status(&home, screen::Output::of(json))),
         Command::Pair(pair) => runtime()?.block_on(pair.run(&home)),
         Command::Usage(usage) => runtime()?.block_on(usage.run(&home)),
+        Command::Ext(ext) => ext.run(&home),
         Command::Stop => runtime()?.block_on(manage::stop(&home)),
         Command::Serve { log_format, detached } => {
             let launch = if detached { Launch::Detached } else { Launch::Foreground };

@@ -2,10 +2,16 @@
 
 use super::screen;
 use crate::protocol::{Answer, Confirmation, Decision, Picked, Prompt, QuestionBody};
+use rustix::termios::{self, LocalModes, OptionalActions, Termios};
 use std::fs::File;
 use std::io::{BufRead, BufReader, IsTerminal};
 use std::rc::Rc;
 use tokio::sync::{Mutex, OnceCell, mpsc};
+
+/// A terminal drops what is typed past this, and says nothing.
+const MAX_LINE_BYTES: usize = if cfg!(target_os = "linux") { 4095 } else { 1023 };
+/// A line that follows another this soon was pasted with it.
+const PASTE_GAP: std::time::Duration = std::time::Duration::from_millis(50);
 
 type Lines = Mutex<mpsc::UnboundedReceiver<String>>;
 
@@ -34,6 +40,26 @@ impl Terminal {
     }
 }
 
+/// While it lives, what is typed does not show.
+struct Unechoed<'a>(&'a File, Termios);
+
+impl<'a> Unechoed<'a> {
+    fn on(device: &'a File) -> Option<Self> {
+        let usual = termios::tcgetattr(device).ok()?;
+        let mut quiet = usual.clone();
+        quiet.local_modes = (usual.local_modes - LocalModes::ECHO) | LocalModes::ECHONL;
+        termios::tcsetattr(device, OptionalActions::Now, &quiet).ok()?;
+        Some(Self(device, usual))
+    }
+}
+
+impl Drop for Unechoed<'_> {
+    /// Drops what is half typed too, or the shell would get it.
+    fn drop(&mut self) {
+        let _ = termios::tcsetattr(self.0, OptionalActions::Flush, &self.1);
+    }
+}
+
 fn read_lines(device: File) -> Lines {
     let (sender, lines) = mpsc::unbounded_channel();
     std::thread::spawn(move || {
@@ -47,6 +73,7 @@ fn read_lines(device: File) -> Lines {
 pub async fn ask(question: QuestionBody, terminal: Terminal) -> Option<Answer> {
     match question {
         QuestionBody::Confirm(confirmation) => confirm(&confirmation, &terminal).await,
+        QuestionBody::Secret(_) => secret(&terminal).await,
         QuestionBody::AskUser { questions } => {
             let mut answers = Vec::new();
             for prompt in &questions {
@@ -54,6 +81,23 @@ pub async fn ask(question: QuestionBody, terminal: Terminal) -> Option<Answer> {
             }
             Some(Answer { answers: Some(answers), ..Answer::default() })
         }
+    }
+}
+
+async fn secret(terminal: &Terminal) -> Option<Answer> {
+    let _unechoed = Unechoed::on(&terminal.device)?;
+    loop {
+        let line = terminal.line("Secret (it does not show; Enter alone declines): ").await?;
+        let mut lines = terminal.lines.get()?.lock().await;
+        let next = tokio::time::timeout(PASTE_GAP, lines.recv()).await.ok().flatten();
+        if next.is_none_or(|next| next.trim().is_empty()) && line.len() < MAX_LINE_BYTES {
+            return Some(if line.is_empty() {
+                Answer::decide(Decision::Deny, None)
+            } else {
+                Answer::with_secret(line)
+            });
+        }
+        screen::error("A terminal takes one short line. For more, use `errand pending secret ID < FILE`.");
     }
 }
 

@@ -80,6 +80,11 @@ fn describe(question: &Question) -> Vec<(Style, String)> {
             };
             questions.iter().map(line).collect()
         }
+        QuestionBody::Secret(SecretRequest { name, purpose, replaces }) => {
+            let replacing = if *replaces { ", in place of the one that is stored" } else { "" };
+            let asked = format!("Enter the secret {name}{replacing}. The model will not see it.");
+            vec![(Style::Plain, purpose.clone()), (Style::Bold, asked)]
+        }
         QuestionBody::Confirm(Confirmation { summary, details, diff, .. }) => {
             let change = |line: &str| match line.chars().next() {
                 Some('+') => (Style::Green, format!("  {line}")),
@@ -103,6 +108,7 @@ pub fn how_to_answer(question: &Question) -> String {
     match question.body {
         QuestionBody::Confirm(_) => format!("errand pending approve {}  (or always, deny)", question.id),
         QuestionBody::AskUser { .. } => format!("errand pending answer {} ANSWER...", question.id),
+        QuestionBody::Secret(_) => format!("errand pending secret {}  (or deny)", question.id),
     }
 }
 
@@ -218,7 +224,7 @@ impl Screen {
     /// What precedes the prompt. An `ask_user` question is all in its prompts.
     pub fn question(&mut self, question: &Question) {
         self.line(Style::Plain, "");
-        if let QuestionBody::Confirm(_) = question.body {
+        if let QuestionBody::Confirm(_) | QuestionBody::Secret(_) = question.body {
             describe(question).iter().for_each(|(style, line)| self.line(*style, line));
         }
     }

@@ -2,7 +2,10 @@
 
 use super::setup::Setup;
 use super::tool::{Need, Output, Planned, RUN_TOOL, Risk};
-use crate::protocol::{Confirmation, PermissionMode, Picked, QuestionBody, Role, Settlement};
+use crate::protocol::{
+    Confirmation, Error, ErrorCode, PermissionMode, Picked, Question, QuestionBody, Role, SecretRequest,
+    Settlement,
+};
 
 /// All that a guest's run may call. A list of what is allowed, so that a new tool is not.
 const GUEST_TOOLS: &[&str] = &["fetch_page", "search_web", "calculate", "find_tools", RUN_TOOL];
@@ -14,6 +17,10 @@ pub fn allows(setup: &Setup, tool: &str) -> bool {
         "background_command" => setup.hears_later && allows(setup, "run_command"),
         "background_subagents" => setup.hears_later && allows(setup, "subagents"),
         "background_jobs" => setup.hears_later,
+        // Or a tool of its own making would do what was excluded.
+        "edit_tool" => allows(setup, "run_command") && allows(setup, "http_request"),
+        // A pasted secret is kept out of the journal only by the session that the message comes to.
+        "store_secret" => setup.parent.is_none(),
         _ => true,
     };
     is_in_place
@@ -44,6 +51,7 @@ pub fn question(
     let (risk, confirmation) = match &planned.plan.need {
         Need::Nothing | Need::Jobs(_) => return None,
         Need::Answers(prompts) => return Some(QuestionBody::AskUser { questions: prompts.clone() }),
+        Need::Secret(request) => return Some(QuestionBody::Secret(request.clone())),
         Need::Approval(risk, confirmation) => (risk, confirmation),
     };
     let mut confirmation = confirmation.clone();
@@ -58,17 +66,31 @@ pub fn question(
     (!unasked && approved != Some(&confirmation)).then_some(QuestionBody::Confirm(confirmation))
 }
 
-/// What a message does to an open question.
-pub fn settle_by_message(question: &QuestionBody, text: &str) -> Settlement {
-    let QuestionBody::Confirm(confirmation) = question else {
-        return Settlement::Replied { text: text.into() };
+/// What a message does to an open question. One that may be a pasted secret is refused, since all
+/// that is accepted is journalled.
+pub fn settle_by_message(question: &Question, text: &str) -> Result<Settlement, Error> {
+    let word = text.trim().trim_end_matches(['.', '!']).to_lowercase();
+    let confirmation = match &question.body {
+        QuestionBody::Confirm(confirmation) => confirmation,
+        QuestionBody::AskUser { .. } => return Ok(Settlement::Replied { text: text.into() }),
+        QuestionBody::Secret(_) if matches!(word.as_str(), "n" | "no" | "deny" | "skip") => {
+            return Ok(Settlement::Denied { reason: None });
+        }
+        QuestionBody::Secret(SecretRequest { name, .. }) => {
+            let message = format!(
+                "This message was not kept, in case it holds the secret {name}; if it does, delete it where you wrote it. \
+                 Enter the secret in the dashboard or with `errand pending secret {}`, or say \"no\" to go on without it.",
+                question.id
+            );
+            return Err(Error::new(ErrorCode::Conflict, message));
+        }
     };
-    match (text.trim().trim_end_matches(['.', '!']).to_lowercase().as_str(), &confirmation.grant) {
+    Ok(match (word.as_str(), &confirmation.grant) {
         ("always", Some(grant)) => Settlement::Granted { grant: grant.clone() },
         ("y" | "yes" | "ok" | "okay" | "approve" | "always", _) => Settlement::Approved,
         ("n" | "no" | "deny", _) => Settlement::Denied { reason: None },
         _ => Settlement::Denied { reason: Some(text.into()) },
-    }
+    })
 }
 
 /// The call's result, where the settlement is all that there is to tell the model.
@@ -76,6 +98,7 @@ pub fn result(question: &QuestionBody, settlement: &Settlement) -> Option<Output
     let denied = match question {
         QuestionBody::Confirm(_) => "The user denied this call, so it did not run.",
         QuestionBody::AskUser { .. } => "The user declined to answer.",
+        QuestionBody::Secret(_) => "The user declined to enter the secret.",
     };
     Some(match settlement {
         Settlement::Approved | Settlement::Granted { .. } | Settlement::Withdrawn => return None,
@@ -90,6 +113,9 @@ pub fn result(question: &QuestionBody, settlement: &Settlement) -> Option<Output
                 Picked::Many(chosen) => format!("{number}. {}", chosen.join("; ")),
             });
             Output::text(format!("The user answered:\n{}", lines.collect::<Vec<_>>().join("\n")))
+        }
+        Settlement::Stored => {
+            Output::text("Stored. Write {{secret:NAME}}, with its name, where a request needs it.")
         }
         Settlement::Expired => Output::error("The question expired with no answer, so the call did not run."),
     })

@@ -4,13 +4,15 @@ use super::conversation::Image;
 use super::jobs::JobAction;
 use super::knowledge::Learned;
 use super::model::ToolSpec;
-use crate::protocol::{Confirmation, Display, Prompt, Usage, is_default};
+use crate::protocol::{Confirmation, Display, Prompt, SecretRequest, Usage, is_default};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 /// The tool through which deferred tools are called.
 pub const RUN_TOOL: &str = "run_tool";
+/// It makes a real call of the tool that its `name` gives.
+pub const TEST_TOOL: &str = "test_tool";
 
 /// The tools that exist, as far as the engine needs to know them.
 pub trait Catalog {
@@ -91,6 +93,8 @@ pub enum Need {
     Approval(Risk, Confirmation),
     /// The call is a question, and the answers are its result.
     Answers(Vec<Prompt>),
+    /// The same, but its result is only whether the secret was stored.
+    Secret(SecretRequest),
     /// The call is about the session's background jobs, and the session gives its result.
     Jobs(JobAction),
 }

@@ -69,6 +69,10 @@ impl Error {
         Self::new(ErrorCode::Conflict, format!("The question {question} has been settled already."))
     }
 
+    pub fn needs_secret() -> Self {
+        Self::bad_request("This question needs just a \"secret\", or a \"decision\" of deny or cancel.")
+    }
+
     pub fn not_found(what: &str, id: impl std::fmt::Display) -> Self {
         Self::new(ErrorCode::NotFound, format!("There is no {what} with the id {id}."))
     }

@@ -27,6 +27,27 @@ pub struct Question {
 pub enum QuestionBody {
     Confirm(Confirmation),
     AskUser { questions: Vec<Prompt> },
+    Secret(SecretRequest),
+}
+
+/// Asks for a value to put in the secret store. It is to be typed where it does not show.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct SecretRequest {
+    pub name: String,
+    /// In the model's words.
+    pub purpose: String,
+    /// Whether a secret of this name is stored already.
+    pub replaces: bool,
+}
+
+/// A secret on its way to the store.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Typed(pub String);
+
+impl std::fmt::Debug for Typed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(crate::secrets::MASK)
+    }
 }
 
 /// Exactly what a person is asked to approve. An approval holds only while this stays the same.
@@ -86,6 +107,9 @@ pub struct Answer {
     pub reason: Option<String>,
     /// One for each of the prompts, in order.
     pub answers: Option<Vec<Picked>>,
+    /// The value, for a question of the kind `secret`.
+    #[schema(value_type = Option<String>)]
+    pub secret: Option<Typed>,
 }
 
 /// The answer to one prompt: text, or the options chosen. Text that is not an option is allowed.
@@ -114,13 +138,19 @@ pub enum Settlement {
     Replied {
         text: String,
     },
+    /// The secret is in the store.
+    Stored,
     Expired,
     Withdrawn,
 }
 
 impl Answer {
     pub fn decide(decision: Decision, reason: Option<String>) -> Self {
-        Self { decision: Some(decision), reason, answers: None }
+        Self { decision: Some(decision), reason, ..Self::default() }
+    }
+
+    pub fn with_secret(value: String) -> Self {
+        Self { secret: Some(Typed(value)), ..Self::default() }
     }
 
     /// Every text in it that a person wrote.
@@ -145,6 +175,9 @@ impl Answer {
             (None, Some(answers), AskUser { questions }) if answers.len() == questions.len() => {
                 Ok(Settlement::Answered { answers })
             }
+            // Only the daemon approves, in place of the value that it has taken out.
+            (Some(Approve), None, Secret(_)) => Ok(Settlement::Stored),
+            (.., Secret(_)) => Err(Error::needs_secret()),
             (.., Confirm(_)) => Err(Error::bad_request(
                 "This is a confirmation: give a \"decision\" of approve, always, deny or cancel.",
             )),

@@ -3,16 +3,19 @@
 pub mod chat;
 pub mod cooldowns;
 mod db;
+pub mod failures;
 pub mod file_versions;
 pub mod grants;
 pub mod jobs;
 pub mod journal;
+pub mod notes;
 mod open;
 pub mod runs;
 pub mod search;
 pub mod sessions;
 pub mod sign_ins;
 pub mod usage;
+mod words;
 
 pub use db::{Db, Durability, Job, Write};
 pub use open::open_writer;

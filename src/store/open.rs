@@ -13,6 +13,7 @@ const MIGRATIONS: &[M] = &[
     M::up(include_str!("../../migrations/0004_sign_ins.sql")),
     M::up(include_str!("../../migrations/0005_search.sql")),
     M::up(include_str!("../../migrations/0006_chat.sql")),
+    M::up(include_str!("../../migrations/0007_memory.sql")),
 ];
 
 /// Opens the one connection that writes. Its commits survive a killed process as they are; the

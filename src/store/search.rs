@@ -65,21 +65,53 @@ pub fn index_some(db: &Connection) -> Result<bool> {
 
 /// The newest messages with all of `words`, from just past the entry `before`, each with its entry.
 pub fn find(db: &Connection, words: &str, before: i64, limit: usize) -> Result<Vec<(i64, Hit)>> {
+    select(db, words, before, None, limit)
+}
+
+/// The same in one session, before its record `seq`.
+pub fn find_in_session(
+    db: &Connection,
+    session: &SessionId,
+    words: &str,
+    seq: u64,
+    limit: usize,
+) -> Result<Vec<Hit>> {
+    let within = (session.as_str(), i64::try_from(seq).unwrap_or(i64::MAX));
+    Ok(select(db, words, i64::MAX, Some(within), limit)?.into_iter().map(|(_, hit)| hit).collect())
+}
+
+fn select(
+    db: &Connection,
+    words: &str,
+    before: i64,
+    within: Option<(&str, i64)>,
+    limit: usize,
+) -> Result<Vec<(i64, Hit)>> {
     let Some(expression) = expression(words) else { return Ok(Vec::new()) };
     let mut query = db.prepare_cached(
         "SELECT entry.id, session_id, title, seq, run_id, at, by_user, highlight(search, 0, ?4, ?4)
          FROM search CROSS JOIN search_entries entry ON entry.id = search.rowid
          CROSS JOIN sessions ON sessions.id = session_id
-         WHERE search MATCH ?1 AND search.rowid < ?2 AND parent_id IS NULL
+         WHERE search MATCH ?1 AND search.rowid < ?2 AND iif(?5 IS NULL, parent_id IS NULL, session_id = ?5 AND seq < ?6)
          ORDER BY search.rowid DESC LIMIT ?3",
     )?;
-    let hits = query.query_map((expression, before, limit as i64, MARK.to_string()), |row| {
-        let (id, session, title, seq, run, at, by_user, marked): (_, String, _, i64, String, _, _, String) =
-            row.try_into()?;
-        let role = if by_user { Speaker::User } else { Speaker::Assistant };
-        let (session_id, run_id, snippet) = (session.into(), run.into(), snippet(&marked));
-        Ok((id, Hit { session_id, title, seq: seq as u64, run_id, at, role, snippet }))
-    })?;
+    let (session, seq) = within.unzip();
+    let hits =
+        query.query_map((expression, before, limit as i64, MARK.to_string(), session, seq), |row| {
+            let (id, session, title, seq, run, at, by_user, marked): (
+                _,
+                String,
+                _,
+                i64,
+                String,
+                _,
+                _,
+                String,
+            ) = row.try_into()?;
+            let role = if by_user { Speaker::User } else { Speaker::Assistant };
+            let (session_id, run_id, snippet) = (session.into(), run.into(), snippet(&marked));
+            Ok((id, Hit { session_id, title, seq: seq as u64, run_id, at, role, snippet }))
+        })?;
     Ok(hits.collect::<rusqlite::Result<_>>()?)
 }
 
@@ -105,7 +137,7 @@ pub(super) fn erase(db: &Connection, session: &SessionId) -> Result<()> {
 }
 
 /// Whether it belongs to a script that does not set its words apart, or only styles an emoji.
-fn stands_alone(c: char) -> bool {
+pub(super) fn stands_alone(c: char) -> bool {
     matches!(c,
         '\u{0e00}'..='\u{0eff}' // Thai, Lao
         | '\u{1000}'..='\u{109f}' // Myanmar
@@ -119,7 +151,7 @@ fn stands_alone(c: char) -> bool {
 
 /// The text with a gap around each character that is to be a word of its own. A run of them is then
 /// found as a phrase.
-fn indexed(text: &str) -> String {
+pub(super) fn indexed(text: &str) -> String {
     let (mut spaced, mut was_alone) = (String::with_capacity(text.len()), false);
     for c in text.chars() {
         let is_alone = stands_alone(c);
@@ -132,14 +164,18 @@ fn indexed(text: &str) -> String {
     spaced
 }
 
-/// Each word as a quoted string, inside which nothing is syntax.
+/// The word as a quoted string, inside which nothing is syntax.
+pub(super) fn phrase(word: &str) -> String {
+    format!("\"{}\"", indexed(word).replace('"', " "))
+}
+
+/// All of the words, the last of which may be unfinished.
 fn expression(words: &str) -> Option<String> {
     let words: Vec<_> =
         words.split_whitespace().filter(|word| word.contains(char::is_alphanumeric)).collect();
     let ending = words.last()?.chars().rev().take_while(|&c| c.is_alphanumeric() && !stands_alone(c));
     let star = if ending.count() >= LEAST_PREFIX { "*" } else { "" };
-    let quoted: Vec<_> =
-        words.iter().map(|word| format!("\"{}\"", indexed(word).replace('"', " "))).collect();
+    let quoted: Vec<_> = words.iter().map(|word| phrase(word)).collect();
     Some(quoted.join(" ") + star)
 }
 

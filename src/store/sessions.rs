@@ -142,5 +142,6 @@ pub fn erase(db: &Connection, id: &SessionId) -> Result<()> {
         db.execute(sql, [id.as_str()])?;
     }
     super::search::erase(db, id)?;
+    super::failures::delete_session(db, id)?;
     super::file_versions::delete_session(db, id)
 }

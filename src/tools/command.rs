@@ -3,6 +3,8 @@
 mod capture;
 mod program;
 
+pub(super) use program::fingerprint;
+
 use super::sandbox::{self, Policy, Protection, Request};
 use super::{CallContext, Tool, ToolError, blocking};
 use crate::config::SandboxConfig;
@@ -17,7 +19,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 const DEFAULT_TIMEOUT_S: f64 = 120.0;
-const MAX_TIMEOUT_S: f64 = 3600.0;
+pub(super) const MAX_TIMEOUT_S: f64 = 3600.0;
 
 /// How much longer than the command the call may take, so that a timeout still returns the output.
 const WIND_DOWN: Duration = Duration::from_secs(30);
@@ -47,14 +49,23 @@ pub struct RunCommand {
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Args {
-    argv: Vec<String>,
+    pub(super) argv: Vec<String>,
     #[serde(default)]
-    network: bool,
+    pub(super) network: bool,
     /// Further paths to write
     #[serde(default)]
-    write_paths: Vec<String>,
+    pub(super) write_paths: Vec<String>,
     /// Default 120, at most 3600
-    timeout_s: Option<f64>,
+    pub(super) timeout_s: Option<f64>,
+    #[serde(skip)]
+    pub(super) bundled: Option<Bundled>,
+}
+
+/// What the script of a defined tool is given beyond a command.
+pub(super) struct Bundled {
+    /// Its own files.
+    pub folder: std::path::PathBuf,
+    pub input: String,
 }
 
 impl Args {
@@ -63,6 +74,15 @@ impl Args {
             seconds if seconds > 0.0 && seconds <= MAX_TIMEOUT_S => Ok(Duration::from_secs_f64(seconds)),
             _ => Err(ToolError(format!("timeout_s is in seconds, above 0 and at most {MAX_TIMEOUT_S}."))),
         }
+    }
+
+    /// What it gets without asking for it.
+    fn usual(&self) -> Request {
+        Request { bundle: self.bundled.as_ref().map(|bundled| bundled.folder.clone()), ..Request::default() }
+    }
+
+    fn request(&self, cx: &CallContext) -> io::Result<Request> {
+        Ok(Request { bundle: self.usual().bundle, ..Request::new(self.network, &self.write_paths, cx)? })
     }
 
     /// `argv` as a shell would take it.
@@ -98,10 +118,10 @@ impl Tool for RunCommand {
     fn plan(&self, args: &Args, cx: &CallContext) -> Result<Plan, ToolError> {
         args.time_limit()?;
         let line = args.line()?;
-        let request = Request::new(args.network, &args.write_paths, cx).map_err(cannot_run)?;
+        let request = args.request(cx).map_err(cannot_run)?;
         let protection = sandbox::protection(&self.config);
         let sandboxed = matches!(protection, Protection::Sandbox(_));
-        let policy = sandboxed.then(|| Policy::new(&Request::default(), &self.config, cx));
+        let policy = sandboxed.then(|| Policy::new(&args.usual(), &self.config, cx));
         let policy = policy.transpose().map_err(cannot_run)?;
         let fingerprint = program::check(&args.argv, policy.as_ref(), &request, cx)?;
 
@@ -114,7 +134,7 @@ impl Tool for RunCommand {
                 });
                 let paths = request.write_paths.iter();
                 details.extend(paths.map(|path| format!("May also read and write {}", path.display())));
-                if request == Request::default() { Risk::Contained } else { Risk::Wide }
+                if request == args.usual() { Risk::Contained } else { Risk::Wide }
             }
             Protection::Disabled => {
                 details.push(unsandboxed("sandbox.enabled = false"));
@@ -140,8 +160,9 @@ impl Tool for RunCommand {
         let limit = args.time_limit()?;
         let (config, context) = (self.config.clone(), cx.clone());
         let start = move || {
-            let request = Request::new(args.network, &args.write_paths, &context)?;
+            let request = args.request(&context)?;
             let mut launch = sandbox::launch(&args.argv, &request, &config, &context)?;
+            args.bundled.map(|bundled| launch.feed(bundled.input)).transpose()?;
             let output = launch.merge_output()?;
             Ok((launch.spawn()?, output))
         };

@@ -1,4 +1,4 @@
-//! Files that hold instructions for the model: the persona, a directory's guide, and skills.
+//! Files that hold instructions for the model, such as the persona and a directory's guide.
 
 use crate::engine::setup::Document;
 use crate::home::Home;
@@ -12,6 +12,11 @@ const MAX_BYTES: usize = 256 << 10;
 
 pub fn persona(home: &Home) -> Result<String, Error> {
     Ok(read("persona", &home.persona())?.map(|persona| persona.text).unwrap_or_default())
+}
+
+pub fn put_persona(text: &str, home: &Home) -> Result<(), Error> {
+    let path = home.persona();
+    crate::home::replace_file(&path, text.as_bytes()).map_err(super::revision::cannot("write", &path))
 }
 
 /// A session's own persona, under the same rules as the file.
@@ -32,30 +37,9 @@ pub fn guide(work_dir: &Path) -> Result<Option<Document>, Error> {
         .transpose()
 }
 
-/// The owner's own skill wins over one of the same name that came with a project.
-pub fn skill(name: &str, home: &Home, work_dir: &Path) -> Result<Option<Document>, Error> {
-    if name.is_empty()
-        || name.len() > 64
-        || !name.chars().all(|c| c.is_alphanumeric() || c == '-' || c == '_')
-    {
-        return Ok(None);
-    }
-    let folders = [home.skills(), work_dir.join(".agents/skills"), work_dir.join(".claude/skills")];
-    let names = [name.to_owned(), name.to_lowercase()];
-    let mut paths =
-        folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name).join("SKILL.md")));
-    let skill = paths.find_map(|path| read(name, &path).transpose()).transpose()?;
-    Ok(skill.map(|skill| Document { text: without_front_matter(&skill.text).into(), ..skill }))
-}
-
-fn without_front_matter(text: &str) -> &str {
-    let body = text.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---"));
-    body.map_or(text, |(_, body)| body.trim())
-}
-
 /// Nobody is asked before these files are read, so a link must lead to a Markdown file: a
 /// project's `AGENTS.md` could otherwise be a link to a private key.
-fn read(name: &str, path: &Path) -> Result<Option<Document>, Error> {
+pub(super) fn read(name: &str, path: &Path) -> Result<Option<Document>, Error> {
     let refuse =
         |why: &dyn std::fmt::Display| Error::bad_request(format!("Cannot use {}: {why}.", path.display()));
     match path.metadata() {

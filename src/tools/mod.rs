@@ -3,16 +3,23 @@
 mod chatbot;
 pub mod command;
 mod context;
+pub mod custom;
 mod discovery;
 pub mod files;
+mod guide;
 pub mod instructions;
 pub mod long_work;
+pub mod memory;
 pub mod output;
 pub mod paths;
 mod people;
 pub mod process;
 mod registry;
+mod revision;
 pub mod sandbox;
+pub mod skills;
+mod store_secret;
+mod survey;
 mod tool;
 pub mod web;
 
@@ -39,6 +46,14 @@ pub fn builtin(config: &Config, courier: &Courier) -> Arc<Registry> {
             .with(Listing::Deferred, people::AskUser)
             .with(Listing::Deferred, files::FileHistory)
             .with(Listing::Deferred, people::WriteTodo)
+            .with(Listing::Deferred, store_secret::StoreSecret)
+            .with(Listing::Deferred, guide::ReasoningGuide)
+            .with(Listing::Deferred, memory::FindNote)
+            .with(Listing::Deferred, memory::EditNote)
+            .with(Listing::Deferred, memory::ChatHistory)
+            .with(Listing::Deferred, memory::ErrorHistory)
+            .with(Listing::Deferred, skills::RunSkill)
+            .with(Listing::Deferred, skills::EditSkill)
             .with(Listing::Deferred, long_work::Subagents)
             .with(
                 Listing::Deferred,

@@ -42,6 +42,14 @@ impl Launch {
         Ok(reader)
     }
 
+    /// Gives it `input` on standard input. The thread ends once that is read, or the process has.
+    pub fn feed(&mut self, input: String) -> io::Result<()> {
+        let (reader, mut writer) = io::pipe()?;
+        self.command.stdin(reader);
+        let write = move || io::Write::write_all(&mut writer, input.as_bytes());
+        std::thread::Builder::new().name("stdin".into()).spawn(write).map(drop)
+    }
+
     /// Blocks until the program has been loaded. Any thread may call it, however short-lived.
     pub fn spawn(mut self) -> io::Result<Process> {
         let (lifeline, far_end) = UnixStream::pair()?;

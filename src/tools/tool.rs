@@ -24,6 +24,12 @@ impl From<crate::store::StoreError> for ToolError {
     }
 }
 
+impl From<crate::protocol::Error> for ToolError {
+    fn from(error: crate::protocol::Error) -> Self {
+        Self(error.message)
+    }
+}
+
 pub trait Tool: Send + Sync + 'static {
     /// Its schema derives from this type, and the doc comments become the descriptions.
     type Args: DeserializeOwned + schemars::JsonSchema;

@@ -27,7 +27,8 @@ impl Engine {
         let child = question.and_then(|question| {
             question.subagent.clone().filter(|child| *child != self.session).zip(Some(question.id.clone()))
         });
-        let settlement = question.map(|question| gate::settle_by_message(&question.body, &message.text));
+        let settlement =
+            question.map(|question| gate::settle_by_message(question, &message.text)).transpose()?;
         if settlement.is_none() && self.state.inbox.len() >= MAX_INBOX {
             let message =
                 format!("{MAX_INBOX} messages already wait in this session. Let its run end, or cancel it.");

@@ -8,7 +8,7 @@ use crate::engine::gate;
 use crate::engine::record::Record;
 use crate::engine::repeats::Print;
 use crate::engine::round::Round;
-use crate::engine::tool::{Class, Invocation, Need, Output, Plan, Planned, RUN_TOOL};
+use crate::engine::tool::{Class, Invocation, Need, Output, Plan, Planned, RUN_TOOL, TEST_TOOL};
 use crate::protocol::*;
 use serde_json::Value;
 use std::collections::HashSet;
@@ -88,10 +88,13 @@ impl Engine {
             format!("The arguments are not valid JSON ({error}), so the call did not run.")
         })?;
         loop {
-            if !gate::allows(&self.run().setup, &tool) {
+            let tested = args["name"].as_str().filter(|_| tool == TEST_TOOL);
+            if let Some(tool) =
+                [&*tool].into_iter().chain(tested).find(|tool| !gate::allows(&self.run().setup, tool))
+            {
                 return Err(format!(
                     "{} is excluded from this run. Do the task without it.",
-                    crate::text::brief(&tool, 100)
+                    crate::text::brief(tool, 100)
                 ));
             }
             let class = self.catalog.check(&tool, &mut args)?;

@@ -70,7 +70,11 @@ pub async fn take(line: &Line, id: i64, mut letter: Letter, mut turn: Turn) -> (
 
 impl Intake<'_> {
     async fn take(&self, turn: Turn) -> Result<(Vec<Delivery>, Option<Feed>), Error> {
-        let Owed { parcels, feed, switch_to } = match self.act().await {
+        let acted = self.act().await;
+        // Such as one that came while a secret was asked for, and so may hold it.
+        let is_refused = acted.as_ref().is_err_and(|error| error.code == ErrorCode::Conflict);
+        let durability = if is_refused { Durability::Scrubbed } else { Durability::Committed };
+        let Owed { parcels, feed, switch_to } = match acted {
             Ok(owed) => owed,
             Err(error) if matches!(error.code, ErrorCode::Storage | ErrorCode::Unavailable) => {
                 return Err(error);
@@ -96,7 +100,7 @@ impl Intake<'_> {
             }
             Ok(deliveries)
         };
-        let deliveries = self.line.agent.db().write(Durability::Committed, store).await?;
+        let deliveries = self.line.agent.db().write(durability, store).await?;
         // A feed starts from now, so that of a message which was accepted earlier has missed some.
         Ok((deliveries, feed.filter(|_| turn == Turn::First)))
     }

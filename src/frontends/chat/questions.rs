@@ -66,7 +66,7 @@ impl Picks {
             (_, "cancel") => return Effect::Decided(Decision::Cancel),
             (QuestionBody::Confirm(_), "approve") => return Effect::Decided(Decision::Approve),
             (QuestionBody::Confirm(_), "always") => return Effect::Decided(Decision::Always),
-            (QuestionBody::Confirm(_), _) => return Effect::Refused(CLOSED),
+            (QuestionBody::Confirm(_) | QuestionBody::Secret(_), _) => return Effect::Refused(CLOSED),
             (QuestionBody::AskUser { questions }, _) => questions,
         };
         let current = self.answers.len();
@@ -121,6 +121,17 @@ pub fn posts(question: &Question, picks: &Picks, settlement: Option<&Settlement>
                 ..Post::text(describe(confirmation))
             }]
         }
+        (QuestionBody::Secret(request), Some(settlement)) => {
+            vec![closed(ask_secret(request), verdict(settlement))]
+        }
+        (QuestionBody::Secret(request), None) => vec![Post {
+            footer: format!(
+                "Do not send it here. Enter it in the dashboard, or with `errand pending secret {}` in a terminal.",
+                question.id
+            ),
+            buttons: vec![button("Skip", "deny"), button("Stop", "cancel")],
+            ..Post::text(ask_secret(request))
+        }],
         (QuestionBody::AskUser { questions }, _) => {
             let answers = match settlement {
                 Some(Settlement::Answered { answers }) => answers,
@@ -151,12 +162,17 @@ fn describe(Confirmation { summary, details, diff, .. }: &Confirmation) -> Strin
     format!("**May I do this?**\n\n{}{diff}", code_block(&action, ""))
 }
 
+fn ask_secret(SecretRequest { name, purpose, .. }: &SecretRequest) -> String {
+    format!("🔑 **I need the secret {}**\n\n{}", escape(name), code_block(purpose, ""))
+}
+
 fn verdict(settlement: &Settlement) -> String {
     match settlement {
         Settlement::Approved => "✅ Approved",
         Settlement::Granted { .. } => "✅ Approved, from now on",
         Settlement::Denied { .. } => "❌ Denied",
         Settlement::Answered { .. } | Settlement::Replied { .. } => "✅ Answered",
+        Settlement::Stored => "✅ Stored",
         Settlement::Expired => "⌛ Expired",
         Settlement::Withdrawn => "Withdrawn",
     }

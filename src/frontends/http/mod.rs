@@ -7,6 +7,8 @@ mod downloads;
 mod error;
 mod extract;
 mod history;
+mod library;
+mod notes;
 mod openai;
 mod openapi;
 mod paging;

@@ -46,6 +46,14 @@ routes! {
     "/v1/chat/completions": post openai::complete;
     "/v1/models": get openai::list_models;
     "/v1/models/{id:.+}": get openai::get_model;
+    "/v1/tools": get library::list_tools;
+    "/v1/tools/{name}": get library::get_tool, delete library::remove_tool;
+    "/v1/skills": get library::list_skills;
+    "/v1/skills/{name}": get library::get_skill, put library::put_skill, delete library::remove_skill;
+    "/v1/persona": get library::get_persona, put library::put_persona;
+    "/v1/notes": get notes::list_notes, post notes::add_note;
+    "/v1/notes/pinned": get notes::list_pinned_notes;
+    "/v1/notes/{id}": patch notes::change_note, delete notes::remove_note;
     "/v1/usage": get usage::usage;
     "/v1/providers/quota": get usage::quota;
     "/v1/auth/links": post auth::create_link;

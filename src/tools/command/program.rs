@@ -134,7 +134,7 @@ fn listed(list: &str, word: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
 }
 
-fn fingerprint<'a>(files: impl Iterator<Item = &'a PathBuf>) -> String {
+pub fn fingerprint<'a>(files: impl Iterator<Item = &'a PathBuf>) -> String {
     let mut digest = Sha256::new();
     for file in files {
         let Ok(found) = file.metadata() else { continue };

@@ -8,7 +8,7 @@ mod history;
 pub(super) mod place;
 mod read;
 
-pub use edit::{EditFile, undo_run};
+pub use edit::{Diff, EditFile, undo_run};
 pub use find::FindFiles;
 pub use history::FileHistory;
 pub use read::ReadFiles;

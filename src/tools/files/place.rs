@@ -3,7 +3,7 @@
 use crate::engine::tool::{Need, Risk};
 use crate::home::{Home, expand_tilde};
 use crate::protocol::{Confirmation, SessionId};
-use crate::tools::{CallContext, ToolError, paths};
+use crate::tools::{CallContext, ToolError, paths, skills};
 use crate::{secrets, text};
 use std::ffi::OsStr;
 use std::fs::Metadata;
@@ -117,6 +117,7 @@ impl Scope<'_> {
             Some(zone) => zone,
             None if aliases.iter().chain([&path]).any(is_credential) => Zone::Credential,
             None if path.starts_with(self.work_dir) => Zone::Work,
+            None if skills::folders(self.home).iter().any(|folder| path.starts_with(folder)) => Zone::Shared,
             None => Zone::Outside,
         };
         Ok(Place { shown: self.show(&path), path, zone, metadata, is_link, aliases })

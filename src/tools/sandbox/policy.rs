@@ -5,8 +5,8 @@ use super::links::{Resolved, resolve, to_guard};
 use super::toolchains::{CACHING_OFFLINE, Places, SYSTEM};
 use crate::config::SandboxConfig;
 use crate::home::{Home, expand_tilde};
-use crate::tools::CallContext;
 use crate::tools::paths::{CREDENTIALS, GIT_EXECUTED, START_UP, SYSTEM_CREDENTIALS};
+use crate::tools::{CallContext, skills};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -29,6 +29,8 @@ pub struct Request {
     pub network: bool,
     /// Absolute, with links resolved.
     pub write_paths: BTreeSet<PathBuf>,
+    /// The resolved folder of the tool that it runs, which it may read.
+    pub bundle: Option<PathBuf>,
 }
 
 impl Request {
@@ -53,7 +55,8 @@ impl Request {
             // Making a file is a write to the folder that it goes in.
             Ok(path.ancestors().find(|above| above.exists()).unwrap_or(&path).to_owned())
         };
-        Ok(Self { network, write_paths: write_paths.iter().map(resolve_one).collect::<io::Result<_>>()? })
+        let write_paths = write_paths.iter().map(resolve_one).collect::<io::Result<_>>()?;
+        Ok(Self { network, write_paths, bundle: None })
     }
 }
 
@@ -172,7 +175,11 @@ impl<'a> Draft<'a> {
         for found in self.writable.iter().filter(|found| self.trusts(found) && found.path.exists()) {
             policy.allow(found.clone(), Access::Write);
         }
-        for found in system().chain(self.readable()).filter(|found| self.trusts(found)) {
+        let home = &self.cx.home;
+        let lent = skills::folders(home).into_iter().chain(self.request.bundle.clone());
+        let (in_home, linked): (Vec<_>, Vec<_>) = lent.partition(|folder| folder.starts_with(&home.root));
+        let linked = linked.iter().filter_map(|folder| existing(folder));
+        for found in system().chain(self.readable()).chain(linked).filter(|found| self.trusts(found)) {
             policy.allow(found, Access::Read);
         }
         for path in self.read_only() {
@@ -194,6 +201,10 @@ impl<'a> Draft<'a> {
             }
             policy.hide(path);
         }
+        // The only parts of Errand's home that a command sees.
+        let is_open =
+            |folder: &PathBuf| folder.starts_with(home.skills()) || folder.starts_with(home.tools());
+        policy.rules.extend(in_home.into_iter().filter(is_open).map(|folder| (folder, Access::Read)));
         let all = policy.clone();
         policy.rules.retain(|path, access| all.access_above(path) != *access);
         Ok(policy)

@@ -6,6 +6,7 @@ mod patch;
 mod restore;
 mod text_file;
 
+pub use diff::Diff;
 pub use restore::undo_run;
 
 use super::place::{Place, Scope, Zone, label};
