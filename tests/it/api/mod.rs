@@ -61,7 +61,7 @@ impl Browser {
     }
 
     fn sign(&self, request: reqwest::RequestBuilder) -> reqwest::RequestBuilder {
-        request.header("cookie", &self.cookie).header("errand-proof", &self.proof)
+        request.header("cookie", self.cookie.as_bytes()).header("errand-proof", &self.proof)
     }
 }
 
