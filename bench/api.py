@@ -59,7 +59,9 @@ def fill(database: Path, turns_by_session: list[int], prose: Prose) -> None:
                 texts = [prose.message(), *[prose.message()] * (len(turn) - 1)]
                 rows = (
                     (session, seq, number, f"{session}-{index}", record.replace(SEED_TEXT, text))
-                    for seq, (record, text) in enumerate(zip(turn, texts, strict=True), index * len(turn) + 1)
+                    for seq, (record, text) in enumerate(
+                        zip(turn, texts, strict=True), index * len(turn) + 1
+                    )
                 )
                 db.executemany("INSERT INTO journal VALUES (?, ?, ?, ?, ?)", rows)
 
@@ -141,7 +143,9 @@ async def stalling(binary: Path, table: Table, turns: int) -> None:
     async with harness.serve(refuse) as url:
         for count in (turns, turns * 10):
             extra = await peak(count, 1) - await peak(count, 0)
-            measure = f"Memory for a subscriber that never reads, {count * size >> 20} MiB of replies"
+            measure = (
+                f"Memory for a subscriber that never reads, {count * size >> 20} MiB of replies"
+            )
             table.row(measure, f"{extra:.1f} MiB", "bounded")
 
 

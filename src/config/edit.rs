@@ -24,6 +24,12 @@ impl Edit {
         let _lock = home::lock_beside(path).map_err(|error| unusable(path, &error))?;
         let original = read(path)?;
         let source = text::from_file(&original);
+        if source.contains(char::REPLACEMENT_CHARACTER) && str::from_utf8(&original).is_err() {
+            return Err(unusable(
+                path,
+                &"it is not UTF-8, so its comments would be garbled. Save it as UTF-8.",
+            ));
+        }
         Config::parse(&source, path).map_err(|error| {
             Error::new(ErrorCode::Conflict, format!("Mend the configuration first: {error}"))
         })?;

@@ -52,13 +52,17 @@ async def populate(client):
     """Gives the routes something to find, and returns the settings that lead requests to it."""
 
     async def send(content, session="full", **fields):
-        return await client.call("POST", "/v1/send", {"content": content, "session_id": session, **fields})
+        return await client.call(
+            "POST", "/v1/send", {"content": content, "session_id": session, **fields}
+        )
 
     async def answer(run, body):
         await client.call("POST", f"/v1/pending/{run['pending'][0]['id']}", body)
         await client.call("GET", f"/v1/runs/{run['run_id']}?wait=30")
 
-    run = await send("hello", attachments=[{"name": "a.bin", "data": base64.b64encode(b"a").decode()}])
+    run = await send(
+        "hello", attachments=[{"name": "a.bin", "data": base64.b64encode(b"a").decode()}]
+    )
     await answer(await send("edit"), {"decision": "approve"})
     await answer(await send("command"), {"decision": "always"})
     await answer(await send("ask"), {"answers": ["That."]})

@@ -188,6 +188,11 @@ fn a_change_that_is_not_valid_leaves_the_files_alone() {
         &["line 1"],
     );
     assert_eq!(config(&errand), "[server\n");
+    errand.write(errand.home.join("config.toml"), b"# caf\xe9\n");
+    assert_has(
+        errand.put("/v1/catalog/providers/box", json!({"base_url": model.base_url()})).error(409, "conflict"),
+        &["UTF-8"],
+    );
 }
 
 #[test]
