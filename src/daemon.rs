@@ -100,7 +100,7 @@ async fn run(home: Arc<Home>, config: Config, launch: Launch) -> Result<(), Star
     let stop = CancellationToken::new();
     let public_url = config.server.public_url.as_ref().map(|url| &url.0);
     let sign_ins = SignIns::new(agent.clone(), token.clone(), address, public_url);
-    let http = http::serve(tcp, agent.clone(), token.clone(), sign_ins.clone(), &config)
+    let http = http::serve(tcp, agent.clone(), bots.clone(), token.clone(), sign_ins.clone(), &config)
         .map_err(cannot("serve HTTP"))?;
     socket::serve(
         unix,

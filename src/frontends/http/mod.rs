@@ -12,6 +12,7 @@ mod notes;
 mod openai;
 mod openapi;
 mod paging;
+mod pairing;
 mod questions;
 mod routes;
 mod runs;
@@ -20,6 +21,7 @@ mod sse;
 mod status;
 mod usage;
 
+use super::chat::Bots;
 use super::{SignIns, Token};
 use crate::actors::Agent;
 use crate::config::Config;
@@ -36,6 +38,7 @@ const BACKLOG: u32 = 4096;
 /// What every handler is given.
 struct Api {
     agent: Agent,
+    bots: Bots,
     access: access::Access,
     sign_ins: SignIns,
     url: String,
@@ -55,14 +58,21 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 pub fn serve(
     listener: TcpListener,
     agent: Agent,
+    bots: Bots,
     token: Token,
     sign_ins: SignIns,
     config: &Config,
 ) -> io::Result<ServerHandle> {
     let (access, url) =
         (access::Access::new(token, &config.server), format!("http://{}", listener.local_addr()?));
-    let api =
-        web::Data::new(Api { agent, access, sign_ins, url, send_timeout: config.limits.send_timeout_s.0 });
+    let api = web::Data::new(Api {
+        agent,
+        bots,
+        access,
+        sign_ins,
+        url,
+        send_timeout: config.limits.send_timeout_s.0,
+    });
     let unknown = async || Response::Err(Error::new(ErrorCode::NotFound, "There is no such route.").into());
     let app = move || {
         App::new()

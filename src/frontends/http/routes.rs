@@ -58,6 +58,9 @@ routes! {
     "/v1/providers/quota": get usage::quota;
     "/v1/auth/links": post auth::create_link;
     "/v1/auth/session": get auth::get_sign_in, post auth::sign_in, delete auth::sign_out;
+    "/v1/pairing": get pairing::get_pairing;
+    "/v1/pairing/codes": post pairing::create_code;
+    "/v1/pairing/{platform}/{id}": delete pairing::unpair;
     "/v1/status": get status::status;
     "/v1/openapi.json": get openapi::openapi;
     "/metrics": get status::metrics;

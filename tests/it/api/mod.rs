@@ -3,6 +3,7 @@
 mod catalog;
 mod description;
 mod metrics;
+mod pairing;
 mod proxy;
 mod search;
 mod sessions;
