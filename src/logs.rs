@@ -38,6 +38,8 @@ pub fn start(folder: &Path, format: Format, echo: Echo) -> io::Result<WorkerGuar
     let (writer, guard) =
         NonBlockingBuilder::default().buffered_lines_limit(QUEUED_LINES).finish(Sink { file, echo });
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,errand=info"));
+    // It dumps frames in hexadecimal, where a bot's token would not be masked.
+    let filter = filter.add_directive("tungstenite=off".parse().expect("a valid directive"));
     let logs = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_writer(writer)

@@ -2,6 +2,7 @@
 
 pub mod chat;
 pub mod commands;
+pub mod discord;
 pub mod http;
 mod sign_in;
 pub mod socket;

@@ -13,6 +13,15 @@ use crate::config::NetworkConfig;
 /// which would carry a key to another host. A server on this machine is reached directly, unless
 /// `network.proxy` is on this machine too.
 pub fn trusted_client(server: &url::Url, network: &NetworkConfig) -> reqwest::Result<reqwest::Client> {
+    trusted(server, network)?.build()
+}
+
+/// A [`trusted_client`] for a WebSocket, whose handshake needs HTTP/1.1.
+pub fn upgrading_client(server: &url::Url, network: &NetworkConfig) -> reqwest::Result<reqwest::Client> {
+    trusted(server, network)?.http1_only().build()
+}
+
+fn trusted(server: &url::Url, network: &NetworkConfig) -> reqwest::Result<reqwest::ClientBuilder> {
     let mut builder = builder()
         .redirect(reqwest::redirect::Policy::none())
         // Reading the system's certificates takes longer than the rest of start-up.
@@ -23,7 +32,7 @@ pub fn trusted_client(server: &url::Url, network: &NetworkConfig) -> reqwest::Re
         builder =
             builder.proxy(reqwest::Proxy::all(proxy.0.as_str())?.no_proxy(reqwest::NoProxy::from_env()));
     }
-    builder.build()
+    Ok(builder)
 }
 
 fn is_loopback(url: &url::Url) -> bool {

@@ -3,6 +3,7 @@
 mod api;
 mod assembly;
 mod bad_input;
+mod chat;
 mod cli;
 mod command;
 mod completions;

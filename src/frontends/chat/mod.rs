@@ -24,4 +24,5 @@ use crate::config::{ChatConfig, Config};
 type Table = fn(&Config) -> &Option<ChatConfig>;
 
 /// Each platform, and its table in the configuration.
-const KINDS: &[(&platform::Kind, Table)] = &[(&super::telegram::KIND, |config| &config.telegram)];
+const KINDS: &[(&platform::Kind, Table)] =
+    &[(&super::telegram::KIND, |config| &config.telegram), (&super::discord::KIND, |config| &config.discord)];

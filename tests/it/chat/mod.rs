@@ -1,0 +1,5 @@
+//! The chat bots.
+
+mod discord;
+#[allow(dead_code)]
+mod driver;
