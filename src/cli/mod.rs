@@ -52,6 +52,8 @@ enum Command {
     Ext(ext::Ext),
     /// Stop the daemon; unfinished runs resume when it next starts
     Stop,
+    #[command(hide = true)]
+    Worker { job: crate::tools::worker::Job },
     /// Run the daemon in the foreground
     Serve {
         /// The form of log lines; RUST_LOG filters them
@@ -94,6 +96,10 @@ pub fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> Result<Exit> {
+    // It has no environment, and so no home.
+    if let Command::Worker { job } = command {
+        return Ok(job.serve().map(|()| Exit::Done)?);
+    }
     let home = Home::from_env()?;
     let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build();
     match command {
@@ -107,6 +113,7 @@ fn run(command: Command) -> Result<Exit> {
         Command::Pair(pair) => runtime()?.block_on(pair.run(&home)),
         Command::Usage(usage) => runtime()?.block_on(usage.run(&home)),
         Command::Ext(ext) => ext.run(&home),
+        Command::Worker { .. } => unreachable!("it was served above"),
         Command::Stop => runtime()?.block_on(manage::stop(&home)),
         Command::Serve { log_format, detached } => {
             let launch = if detached { Launch::Detached } else { Launch::Foreground };

@@ -8,6 +8,7 @@ mod models;
 mod network;
 pub mod presets;
 mod sandbox;
+mod search;
 mod values;
 
 pub use budget::*;
@@ -16,6 +17,7 @@ pub use error::ConfigError;
 pub use models::*;
 pub use network::*;
 pub use sandbox::*;
+pub use search::*;
 pub use values::*;
 
 use crate::engine::{Rules, ladder::RetryRules};
@@ -40,6 +42,7 @@ pub struct Config {
     pub network: NetworkConfig,
     pub telegram: Option<ChatConfig>,
     pub discord: Option<ChatConfig>,
+    pub search: SearchConfig,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

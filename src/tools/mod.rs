@@ -1,10 +1,12 @@
 //! Tools: the `Tool` trait, the registry, and one module per family.
 
+mod calculate;
 mod chatbot;
 pub mod command;
 mod context;
 pub mod custom;
 mod discovery;
+mod documents;
 pub mod files;
 mod guide;
 pub mod instructions;
@@ -22,6 +24,7 @@ mod store_secret;
 mod survey;
 mod tool;
 pub mod web;
+pub mod worker;
 
 pub use context::{CallContext, Progress};
 pub use registry::{Listing, Registry};
@@ -40,7 +43,8 @@ pub fn builtin(config: &Config, courier: &Courier) -> Arc<Registry> {
             .with(Listing::Core, files::FindFiles)
             .with(Listing::Core, files::EditFile)
             .with(Listing::Core, command::RunCommand::new(&config.sandbox))
-            .with(Listing::Core, web::FetchPage(web))
+            .with(Listing::Core, web::FetchPage(web.clone()))
+            .with(Listing::Core, web::SearchWeb::new(web.clone(), config))
             .with(Listing::Core, discovery::FindTools(registry.clone()))
             .with(Listing::Core, discovery::RunTool)
             .with(Listing::Deferred, people::AskUser)
@@ -54,6 +58,9 @@ pub fn builtin(config: &Config, courier: &Courier) -> Arc<Registry> {
             .with(Listing::Deferred, memory::ErrorHistory)
             .with(Listing::Deferred, skills::RunSkill)
             .with(Listing::Deferred, skills::EditSkill)
+            .with(Listing::Deferred, calculate::Calculate)
+            .with(Listing::Deferred, web::HttpRequest(web.clone()))
+            .with(Listing::Deferred, web::DownloadFile(web.clone()))
             .with(Listing::Deferred, long_work::Subagents)
             .with(
                 Listing::Deferred,

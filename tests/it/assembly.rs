@@ -20,9 +20,16 @@ fn core_tools_have_schemas_and_the_others_are_named_once() {
     errand.send("hi").done();
     errand.send("hi again").done();
     let request = model.last();
-    for core in
-        ["read_files", "find_files", "edit_file", "run_command", "fetch_page", "find_tools", "run_tool"]
-    {
+    for core in [
+        "read_files",
+        "find_files",
+        "edit_file",
+        "run_command",
+        "fetch_page",
+        "search_web",
+        "find_tools",
+        "run_tool",
+    ] {
         assert!(request.tool_names().contains(&core), "{core}");
     }
     for deferred in ["ask_user", "write_todo", "file_history"] {

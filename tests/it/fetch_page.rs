@@ -167,7 +167,6 @@ fn any_charset_gives_the_same_text() {
 #[test]
 fn a_binary_file_is_named_and_not_shown() {
     assert_fails(fetch("image/png", "x"), "a binary file (image/png)");
-    assert_fails(fetch("application/octet-stream", "%PDF-1.7"), "a PDF");
     assert_fails(fetch("text/plain", b"\x7fELF\0\0".to_vec()), "a binary file");
 }
 

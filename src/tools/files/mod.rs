@@ -5,12 +5,14 @@ pub(super) mod disk;
 mod edit;
 mod find;
 mod history;
+mod new_file;
 pub(super) mod place;
 mod read;
 
 pub use edit::{Diff, EditFile, undo_run};
 pub use find::FindFiles;
 pub use history::FileHistory;
+pub use new_file::NewFile;
 pub use read::ReadFiles;
 pub use read::image::format_of as image_format;
 

@@ -50,6 +50,11 @@ impl Cache {
         self.0.get(key).filter(|entry| Instant::now() < entry.expires).map(|entry| entry.page)
     }
 
+    /// After a request that may have changed what any of the session's pages would say.
+    pub fn forget(&self, session: &SessionId) {
+        self.0.retain(|key, _| key.session != *session);
+    }
+
     pub fn put(&self, key: Key, page: Arc<Page>) {
         let now = Instant::now();
         self.0.retain(|_, entry| now < entry.expires);

@@ -3,6 +3,7 @@
 use super::html;
 use super::page::{CUT_NOTE, Page};
 use crate::net::Body;
+use crate::tools::{documents, worker::Job};
 use encoding_rs::{Encoding, UTF_8};
 use mime::Mime;
 use reqwest::{Response, header};
@@ -30,7 +31,7 @@ impl Content {
         let content = Self { url: response.url().clone(), media_type };
         match content.essence().split_once('/') {
             Some(("image", "svg+xml")) => Ok(content),
-            Some(("image" | "audio" | "video" | "font", _) | ("application", "pdf" | "zip" | "gzip")) => {
+            Some(("image" | "audio" | "video" | "font", _) | ("application", "zip" | "gzip")) => {
                 Err(not_text(content.essence()))
             }
             _ => Ok(content),
@@ -44,13 +45,19 @@ impl Content {
         mut notes: Vec<String>,
         cancel: &CancellationToken,
     ) -> Result<Page, String> {
+        if documents::is_document(&body.bytes) {
+            let too_large =
+                || "it is a document of over 10 MiB. Save it with download_file, then use read_files".into();
+            return if body.is_cut {
+                Err(too_large())
+            } else {
+                Job::Document.run_on(&body.bytes).map(|text| Page::new(text, notes))
+            };
+        }
         let mut text = self.encoding(&body).decode(&body.bytes).0.replace("\r\n", "\n");
         notes.extend(body.is_cut.then(|| CUT_NOTE.into()));
         drop(body);
         let start = crate::text::head(&text, 1024).trim_start().to_lowercase();
-        if start.starts_with("%pdf-") {
-            return Err(not_text("application/pdf"));
-        }
         let is_html = match self.essence() {
             "text/html" | "application/xhtml+xml" => true,
             mime if mime == UNKNOWN => {
@@ -103,6 +110,5 @@ fn guess(bytes: &[u8]) -> &'static Encoding {
 }
 
 fn not_text(media_type: &str) -> String {
-    let what = if media_type == "application/pdf" { "a PDF" } else { "a binary file" };
-    format!("it is {what} ({}), and only HTML and text can be read", crate::text::head(media_type, 100))
+    format!("it is a binary file ({}). download_file can save it", crate::text::head(media_type, 100))
 }

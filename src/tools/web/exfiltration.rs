@@ -42,6 +42,19 @@ impl<'a> Outbound<'a> {
         Self { url, knowledge, arguments, argument_hosts }
     }
 
+    /// The same, for a request whose headers or body a server could echo as well.
+    pub fn also_sending(mut self, text: &str) -> Self {
+        let more = percent_decoded(text).to_lowercase();
+        self.argument_hosts.extend(urls_in(&more.replace('&', " ")).iter().map(|url| host(url).into()));
+        self.arguments += &more;
+        self
+    }
+
+    /// Whether anything of the model's own making, sent to this host, could be a leak.
+    pub fn is_unvouched_host(&self) -> bool {
+        self.knowledge.read_web && !self.is_named(self.url)
+    }
+
     pub fn url(&self) -> &'a Url {
         self.url
     }
@@ -108,7 +121,7 @@ fn host(url: &Url) -> &str {
 }
 
 /// `text` with every layer of percent-encoding taken off.
-fn percent_decoded(text: &str) -> String {
+pub(super) fn percent_decoded(text: &str) -> String {
     let decode = |text: &String| {
         let decoded = percent_encoding::percent_decode_str(text).decode_utf8_lossy();
         (decoded != *text).then(|| decoded.into_owned())

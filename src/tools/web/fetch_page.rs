@@ -4,7 +4,7 @@ use super::cache::Key;
 use super::content::Content;
 use super::exfiltration::Outbound;
 use super::page::{MAX_BYTES, Page};
-use super::{Failure, Web};
+use super::{Failure, Web, from_web};
 use crate::engine::tool::{Class, Output, Plan, Touches};
 use crate::net::read_body;
 use crate::text::brief;
@@ -38,7 +38,7 @@ impl Tool for FetchPage {
     type Args = Args;
     const NAME: &'static str = "fetch_page";
     const DESCRIPTION: &'static str =
-        "Read a web page as Markdown, or text or JSON as it is. Copy links exactly.";
+        "Read a web page or a PDF as Markdown, or text or JSON as it is. Copy links exactly.";
     const CLASS: Class = Class::ReadOnly;
 
     fn plan(&self, args: &Args, cx: &CallContext) -> Result<Plan, ToolError> {
@@ -138,10 +138,4 @@ fn status_line(response: &Response) -> String {
         Some(wait) => format!("{line} (Retry-After: {})", brief(wait, 40)),
         None => line,
     }
-}
-
-/// Marks an output as holding web content.
-fn from_web(mut output: Output, links: Vec<String>) -> Output {
-    output.learned.links = Some(links);
-    output
 }

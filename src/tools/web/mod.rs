@@ -2,15 +2,23 @@
 
 mod cache;
 mod content;
+mod download;
 mod exfiltration;
 mod fetch_page;
 mod html;
+mod http_request;
 mod page;
+mod placeholders;
+mod search;
 
+pub use download::DownloadFile;
 pub use fetch_page::FetchPage;
+pub use http_request::HttpRequest;
+pub use search::SearchWeb;
 
 use super::ToolError;
 use crate::config::NetworkConfig;
+use crate::engine::tool::Output;
 use crate::net::{GuardedClient, NetError};
 use exfiltration::Outbound;
 use reqwest::{Method, Response, header};
@@ -52,15 +60,7 @@ impl Web {
         if text.len() > MAX_URL_BYTES {
             return Err(ToolError(format!("The URL is longer than {MAX_URL_BYTES} bytes.")));
         }
-        let parsed = match Url::parse(text) {
-            Err(url::ParseError::RelativeUrlWithoutBase) if text.starts_with(char::is_alphanumeric) => {
-                Url::parse(&format!("https://{text}"))
-            }
-            parsed => parsed,
-        };
-        let mut url = parsed.map_err(|error| {
-            ToolError(format!("That is not a URL ({error}). Give a whole one, starting with https://."))
-        })?;
+        let mut url = parse_url(text)?;
         exfiltration::refuse_secrets(text, &url)?;
         url.set_fragment(None);
         self.client.guard().check_url(&url).map_err(|refusal| ToolError(format!("Refused: {refusal}.")))?;
@@ -101,4 +101,22 @@ fn location(response: &Response) -> Option<String> {
     let is_redirect = matches!(response.status().as_u16(), 301 | 302 | 303 | 307 | 308);
     let location = response.headers().get(header::LOCATION).filter(|_| is_redirect)?;
     Some(String::from_utf8_lossy(location.as_bytes()).into())
+}
+
+fn parse_url(text: &str) -> Result<Url, ToolError> {
+    let parsed = match Url::parse(text) {
+        Err(url::ParseError::RelativeUrlWithoutBase) if text.starts_with(char::is_alphanumeric) => {
+            Url::parse(&format!("https://{text}"))
+        }
+        parsed => parsed,
+    };
+    parsed.map_err(|error| {
+        ToolError(format!("That is not a URL ({error}). Give a whole one, starting with https://."))
+    })
+}
+
+/// Marks an output as holding web content.
+fn from_web(mut output: Output, links: Vec<String>) -> Output {
+    output.learned.links = Some(links);
+    output
 }

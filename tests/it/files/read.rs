@@ -21,14 +21,12 @@ async fn what_is_not_plain_text_is_named() {
     let mut bench = Workbench::new();
     bench.write("empty", "");
     bench.write("latin", b"caf\xe9\n");
-    bench.write("a.pdf", "%PDF-1.7\n");
     bench.write("a.out", b"\x7fELF\0\0");
     assert_eq!(read(&mut bench, "empty").await.unwrap(), "[empty file]");
     assert_eq!(
         read(&mut bench, "latin").await.unwrap(),
         "caf�\n[� stands for bytes that are not valid UTF-8]"
     );
-    assert_refused(read(&mut bench, "a.pdf").await, "it is a PDF (9 bytes)");
     assert_refused(read(&mut bench, "a.out").await, "it is binary");
     assert_refused(read(&mut bench, ".").await, "a folder");
     assert_refused(read(&mut bench, "Empty").await, "no such file or folder. Did you mean empty?");

@@ -7,7 +7,7 @@ mod stream;
 use super::disk::{self, DIGESTED_BYTES};
 use super::place::{Place, Scope, label, need_to_look};
 use crate::engine::tool::{Class, Output, Plan, Stamp, Touches};
-use crate::tools::{CallContext, Tool, ToolError, blocking};
+use crate::tools::{CallContext, Tool, ToolError, blocking, documents};
 use crate::{secrets, text};
 use page::{Page, Position};
 use std::fs::File;
@@ -38,7 +38,7 @@ pub struct Args {
 impl Tool for ReadFiles {
     type Args = Args;
     const NAME: &'static str = "read_files";
-    const DESCRIPTION: &'static str = "Read text files and images. Long files come in pages.";
+    const DESCRIPTION: &'static str = "Read text, images, PDF and Office files. Long files come in pages.";
     const CLASS: Class = Class::ReadOnly;
 
     fn plan(&self, args: &Args, cx: &CallContext) -> Result<Plan, ToolError> {
@@ -133,17 +133,16 @@ fn end_line(text: &mut String) {
 enum Format {
     Text,
     Image(::image::ImageFormat),
-    /// What to call it.
-    Binary(&'static str),
+    Document,
+    Binary,
 }
 
 impl Format {
     fn of(start: &[u8]) -> Self {
         match image::format_of(start) {
             Some(format) => Self::Image(format),
-            None if start.starts_with(b"%PDF-") => Self::Binary("a PDF"),
-            None if start.starts_with(b"PK\x03\x04") => Self::Binary("a ZIP archive or an Office document"),
-            None if is_binary(start) => Self::Binary("binary, or UTF-16 without a byte-order mark"),
+            None if documents::is_document(start) => Self::Document,
+            None if is_binary(start) => Self::Binary,
             None => Self::Text,
         }
     }
@@ -176,28 +175,36 @@ impl Reading<'_> {
         // Learned for binary files too: after a refused edit, reading again must clear the way.
         self.output.learned.files.push((place.path.clone(), Some(disk::version(&start, &metadata))));
         match Format::of(&start) {
-            Format::Text => self.page(&start, &file, metadata.len()).map(Section::Page).map_err(failed),
+            Format::Text => {
+                let rest = (start.len() > DIGESTED_BYTES).then_some((&file, metadata.len()));
+                self.page(&start, rest).map(Section::Page).map_err(failed)
+            }
             Format::Image(format) => {
                 let (image, note) = image::load(start.chain(&file), format, self.image_bytes)
                     .map_err(|why| place.error(why))?;
                 self.output.images.push(image);
                 Ok(Section::Note(note))
             }
-            Format::Binary(what) => Err(place.error(format!(
-                "not a text file: it is {what} ({} bytes). Convert it with run_command.",
+            Format::Document => {
+                let version = format!("{} {}", place.as_str(), disk::version(&start, &metadata));
+                let text = documents::read(file, version).map_err(|why| place.error(format!("{why}.")))?;
+                self.page(text.as_bytes(), None).map(Section::Page).map_err(failed)
+            }
+            Format::Binary => Err(place.error(format!(
+                "not a text file: it is binary, or UTF-16 without a byte-order mark ({} bytes). Convert it with run_command.",
                 metadata.len()
             ))),
         }
     }
 
-    fn page(&self, start: &[u8], mut file: &File, len: u64) -> io::Result<Page> {
-        let is_whole = start.len() <= DIGESTED_BYTES;
-        let rest = if is_whole { 0 } else { u64::MAX };
-        let stream = move || TextStream::new(start.chain(file.take(rest)), &self.cx.cancel);
+    /// `rest` is the file that `start` was read from, and its length, unless `start` is all.
+    fn page(&self, start: &[u8], rest: Option<(&File, u64)>) -> io::Result<Page> {
+        let more = || rest.map_or_else(|| Box::new(io::empty()) as Box<dyn Read>, |(file, _)| Box::new(file));
+        let stream = || TextStream::new(start.chain(more()), &self.cx.cancel);
         let line = match self.args.offset.unwrap_or(1) {
             from_end @ ..0 => {
                 let lines = page::count_lines(stream())?;
-                if !is_whole {
+                if let Some((mut file, _)) = rest {
                     file.seek(io::SeekFrom::Start(start.len() as u64))?;
                 }
                 (lines + 1).saturating_sub(from_end.unsigned_abs())
@@ -207,9 +214,9 @@ impl Reading<'_> {
         let from = Position { line: line.max(1), column: self.args.column.map_or(1, NonZero::get) };
         let limit = self.args.limit.map_or(u64::MAX, NonZero::get);
         let mut page = Page::read(stream(), from, limit, self.cx.output_bytes)?;
-        page.extent = match is_whole {
-            true => super::count(page::count_lines(stream())?, "line"),
-            false => super::count(len, "byte"),
+        page.extent = match rest {
+            None => super::count(page::count_lines(stream())?, "line"),
+            Some((_, len)) => super::count(len, "byte"),
         };
         Ok(page)
     }

@@ -1,0 +1,54 @@
+//! A file that another tool creates. It appears whole or not at all, and never replaces one.
+
+use super::disk::Slot;
+use super::place::{Place, Scope, Zone};
+use crate::tools::{CallContext, ToolError};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use tempfile::NamedTempFile;
+
+pub struct NewFile(Place);
+
+impl NewFile {
+    pub fn at(name: &str, cx: &CallContext) -> Result<Self, ToolError> {
+        match Scope::from(cx).resolve(name)? {
+            place if place.zone == Zone::Shared => Err(place.error("it is among Errand's own files.")),
+            // Whether a guarded file exists is not told before the approval.
+            place if place.metadata.is_some() && (place.guard().is_none() || cx.cleared.is_some()) => {
+                Err(place.error("it exists already. Choose another name, or remove it first."))
+            }
+            place => Ok(Self(place)),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0.path
+    }
+
+    pub fn name(&self) -> String {
+        self.0.full()
+    }
+
+    /// What a confirmation must say of the place.
+    pub fn warnings(&self, cx: &CallContext) -> impl Iterator<Item = String> {
+        let executed =
+            self.0.is_executed_later(&cx.home.user).then_some("is run or obeyed by other programs");
+        self.0.guard().into_iter().chain(executed).map(|why| format!("{} {why}.", self.name()))
+    }
+
+    /// A temporary file beside it, removed unless it is put in place. Creates the folders above.
+    pub fn stage(&self) -> Result<NamedTempFile, ToolError> {
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(".errand-").suffix(".tmp").permissions(std::fs::Permissions::from_mode(0o666));
+        let folder = self.path().parent().unwrap_or(self.path());
+        Slot::at(self.path()).and_then(|_| builder.tempfile_in(folder)).map_err(|error| self.0.failed(&error))
+    }
+
+    pub fn put_in_place(&self, staged: NamedTempFile) -> Result<(), ToolError> {
+        let placed = staged
+            .as_file()
+            .sync_all()
+            .and_then(|()| staged.persist_noclobber(self.path()).map_err(|error| error.error));
+        placed.map(drop).map_err(|error| self.0.failed(&error))
+    }
+}
