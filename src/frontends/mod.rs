@@ -8,6 +8,7 @@ mod sign_in;
 pub mod socket;
 pub mod telegram;
 mod token;
+mod web;
 
 pub use sign_in::SignIns;
 pub use token::Token;

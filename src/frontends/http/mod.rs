@@ -79,6 +79,7 @@ pub fn serve(
             .app_data(api.clone())
             .wrap(middleware::from_fn(access::check))
             .configure(routes::configure)
+            .configure(super::web::configure)
             .default_service(web::to(unknown))
     };
     // The workers only parse and relay; runs happen elsewhere.

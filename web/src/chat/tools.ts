@@ -1,0 +1,76 @@
+// How each tool's calls are shown. A tool that is not listed gets its name, arguments and result.
+
+import {
+  BookOpen,
+  Bot,
+  FilePen,
+  FileText,
+  FolderSearch,
+  Globe,
+  History,
+  KeyRound,
+  ListChecks,
+  type LucideIcon,
+  MessageCircleQuestion,
+  Search,
+  StickyNote,
+  Terminal,
+  Wrench,
+} from "lucide-preact";
+import type { ComponentType } from "preact";
+import type { Call } from "../api/types";
+import type { CallRow } from "./transcript";
+
+/** As the model wrote them, so of any shape. */
+export type Args = Record<string, unknown>;
+
+interface ToolView {
+  icon: LucideIcon;
+  verb: string;
+  /** The arguments that name what it works on. The first that is given is shown. */
+  subject?: string[];
+  /** Drawn under the card's line, open or not: for nested progress, such as a subagent's. */
+  Progress?: ComponentType<CallRow & { args: Args }>;
+}
+
+const VIEWS = new Map<string, ToolView>([
+  ["read_files", { icon: FileText, verb: "Read", subject: ["paths"] }],
+  ["find_files", { icon: FolderSearch, verb: "Find", subject: ["pattern", "glob", "dir"] }],
+  ["edit_file", { icon: FilePen, verb: "Edit", subject: ["path"] }],
+  ["file_history", { icon: History, verb: "File history", subject: ["path"] }],
+  ["run_command", { icon: Terminal, verb: "Run", subject: ["argv"] }],
+  ["fetch_page", { icon: Globe, verb: "Fetch", subject: ["url"] }],
+  ["search_web", { icon: Search, verb: "Search", subject: ["query"] }],
+  ["find_tools", { icon: Wrench, verb: "Find tools", subject: ["query"] }],
+  ["subagents", { icon: Bot, verb: "Subagent", subject: ["task"] }],
+  ["background_subagents", { icon: Bot, verb: "Subagent in the background", subject: ["task"] }],
+  ["background_command", { icon: Terminal, verb: "Run in the background", subject: ["argv"] }],
+  ["store_secret", { icon: KeyRound, verb: "Store the secret", subject: ["name"] }],
+  ["run_skill", { icon: BookOpen, verb: "Use the skill", subject: ["name"] }],
+  ["find_note", { icon: StickyNote, verb: "Find notes", subject: ["query"] }],
+  ["edit_note", { icon: StickyNote, verb: "Edit a note", subject: ["text"] }],
+  ["write_todo", { icon: ListChecks, verb: "Update the checklist" }],
+  ["ask_user", { icon: MessageCircleQuestion, verb: "Ask you" }],
+]);
+
+function asArgs(value: unknown): Args | undefined {
+  try {
+    const parsed = typeof value === "string" ? JSON.parse(value) : value;
+    return parsed && typeof parsed === "object" ? parsed : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export function describe(call: Call) {
+  const outer = asArgs(call.arguments);
+  const target = call.tool === "run_tool" && typeof outer?.name === "string" ? outer.name : undefined;
+  const args = target ? asArgs(outer?.args) : outer;
+  const tool = target ?? call.tool;
+  const view = VIEWS.get(tool) ?? { icon: Wrench, verb: tool };
+  const subject = view.subject?.map((name) => args?.[name]).find(Boolean) ?? "";
+  const word = (part: unknown) =>
+    typeof part === "string" && /^\S+$/.test(part) ? part : JSON.stringify(part);
+  const words = Array.isArray(subject) ? subject.map(word).join(" ") : subject;
+  return { ...view, args, subject: typeof words === "string" ? words.slice(0, 300) : "" };
+}

@@ -1,0 +1,156 @@
+// Every page, checked by axe in both themes and on a phone. With SHOTS=DIR, a picture of each is saved.
+
+import { join } from "node:path";
+import type { Page } from "@playwright/test";
+import axe from "axe-core";
+import { expect, PHONE, patch, test } from "./support";
+
+async function inspect(page: Page, name: string) {
+  if (await page.evaluate(() => !("axe" in window))) await page.evaluate(axe.source);
+  const isPhone = page.viewportSize()?.width === PHONE.viewport.width;
+  for (const theme of ["light", "dark"] as const) {
+    await page.emulateMedia({ colorScheme: theme });
+    await expect(page.locator("html")).toHaveAttribute("data-theme", theme);
+    await expect(page.getByRole("progressbar", { name: "Loading" })).toHaveCount(0);
+    const findings = await page.evaluate(async (theme) => {
+      // Only the colours differ between the themes.
+      const runOnly = theme === "dark" ? ["color-contrast", "link-in-text-block"] : undefined;
+      const inPage = (window as unknown as { axe: typeof axe }).axe;
+      const { violations } = await inPage.run({
+        preload: false,
+        resultTypes: ["violations"],
+        ...(runOnly && { runOnly }),
+      });
+      const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
+      return serious.flatMap(({ id, nodes }) =>
+        nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`),
+      );
+    }, theme);
+    expect.soft(findings, `${name}, ${theme}`).toEqual([]);
+    const shots = process.env.SHOTS;
+    if (shots)
+      await page.screenshot({ path: join(shots, `${isPhone ? "phone" : "desktop"}-${name}-${theme}.png`) });
+  }
+  const overflows = (boxes: Element[]) => boxes.filter((box) => box.scrollWidth > box.clientWidth).length;
+  expect.soft(await page.locator("html, .scroller").evaluateAll(overflows), `${name} is too wide`).toBe(0);
+}
+
+const SOURCE =
+  "def total(lines, vat):\n    net = sum(line.price for line in lines)\n    return round(net * (1 + vat), 2)\n";
+const ANSWER = `The totals were off by a cent because \`round\` works on **binary floats**, where 2.675 is a little less than it looks. They now use decimals:
+
+\`\`\`python
+def total(lines, vat):
+    net = sum(Decimal(line.price) for line in lines)
+    return (net * (1 + vat)).quantize(CENT, ROUND_HALF_UP)  # 2.675 -> 2.68
+\`\`\`
+
+| Invoice | Before | Now |
+|---|--:|--:|
+| 2041 | 2.67 | 2.68 |
+| 2057 | 118.14 | 118.15 |
+
+- Refunds go through the same function.
+- Invoices that are already sent are unchanged.`;
+
+for (const [device, options] of Object.entries({ desktop: {}, phone: PHONE })) {
+  test.describe(device, () => {
+    test.use({ ...options, deviceScaleFactor: process.env.SHOTS ? 2 : 1 });
+
+    test("the pages in use have no serious finding", async ({ dash, page, errand, model }) => {
+      model.always = (turn) => turn.end("The rounding is to the nearest cent.");
+      await errand.cli("ask", "Why is the nightly backup so slow?");
+      await errand.send("a", "Summarise this week’s support mail", { model: "local/atlas-mini" });
+      await errand.send("b", "Compare three offers for the new roof");
+      model.always = undefined;
+      await page.reload();
+      await inspect(page, "new-chat");
+
+      errand.write("invoice.py", SOURCE);
+      await dash.send("Some invoice totals are off by a cent. Find out why and fix it.");
+      const plan = (...states: string[]): [string, object] => {
+        const steps = ["Find where totals are computed", "Round with decimals", "Check the result"];
+        return ["write_todo", { items: steps.map((text, index) => ({ text, status: states[index] })) }];
+      };
+      const exact = "return (net * (1 + vat)).quantize(CENT, ROUND_HALF_UP)";
+      (await model.next())
+        .think("An error of one cent points to rounding.")
+        .say("That sounds like rounding. I’ll look at how the totals are computed.")
+        .call(
+          ["find_files", { mode: "search", pattern: "def total" }],
+          ["read_files", { paths: ["invoice.py"] }],
+          plan("done", "in_progress", "pending"),
+          patch("invoice.py", "return round(net * (1 + vat), 2)", exact),
+        );
+      await expect(dash.button("Approve")).toBeVisible();
+      await inspect(page, "chat-approval");
+
+      await dash.button("Always allow").click();
+      (await model.next()).call(plan("done", "done", "done"));
+      (await model.next()).end(ANSWER);
+      await expect(dash.button("Undo edits")).toBeVisible();
+      await expect(dash.thread.locator(".hljs-keyword").first()).toBeVisible();
+      await inspect(page, "chat-answer");
+      await dash.button("Reasoning").click();
+      await dash.button(/^Edit invoice/).click();
+      await inspect(page, "chat-opened");
+      await dash.button(/Work directory|Session settings/).click();
+      await inspect(page, "settings");
+      await page.keyboard.press("Escape");
+
+      const question = {
+        question: "Which offer should I answer first?",
+        options: ["The cheapest", "The earliest start"],
+      };
+      const asks: [string, string, [string, object]][] = [
+        ["a", "Archive them", ["run_command", { argv: ["tar", "czf", "mail.tar.gz", "mail"] }]],
+        ["b", "Draft the replies", ["ask_user", { questions: [question] }]],
+      ];
+      for (const [session, text, call] of asks) {
+        const sent = errand.send(session, text);
+        (await model.next()).call(call);
+        await sent;
+      }
+      const pages = {
+        approvals: "Which offer",
+        sessions: "Terminal",
+        "sessions?q=cent": "Messages",
+        models: "128K context",
+        usage: "By model",
+        status: "Sandbox",
+      };
+      for (const [path, text] of Object.entries(pages)) {
+        await dash.go(`#/${path}`);
+        await expect(page.getByRole("main")).toContainText(text);
+        if (path === "usage") await expect(page.locator("canvas")).toHaveCount(3);
+        await inspect(page, path.replace("sessions?q=cent", "search"));
+      }
+      if (device === "phone") {
+        await dash.button("Menu").click();
+        await inspect(page, "menu");
+      }
+      await errand.kill();
+      await dash.go("#/sessions");
+      await expect(dash.button("Try again")).toBeVisible();
+      await inspect(page, "offline");
+    });
+
+    test.describe("with no model", () => {
+      test.use({ hasModel: false });
+
+      test("the first pages have no serious finding", async ({ page, errand }) => {
+        await page.goto(errand.url);
+        await inspect(page, "sign-in");
+        await page.goto(await errand.link());
+        await expect(page.getByRole("button", { name: "Anthropic" })).toBeVisible();
+        await inspect(page, "set-up");
+        await page.getByRole("button", { name: "Other server" }).click();
+        await inspect(page, "provider");
+        await page.keyboard.press("Escape");
+        await page.goto(`${errand.url}/#/sessions`);
+        await expect(page.getByText("No sessions yet")).toBeVisible();
+        await inspect(page, "empty");
+      });
+    });
+  });
+}
