@@ -29,15 +29,17 @@ impl Words {
     /// The rows with the most and the rarest of the query's words; of equals, the newest first.
     pub fn best(&self, db: &Connection, query: &str, limit: usize) -> Result<Vec<i64>> {
         let mut newest = db.prepare_cached(&format!(
-            "SELECT rowid FROM {0} WHERE {0} MATCH ? ORDER BY rowid DESC LIMIT {MATCHES_PER_TERM}",
+            "SELECT rowid FROM {0} WHERE {0} MATCH ? ORDER BY rowid DESC LIMIT ?",
             self.0
         ))?;
-        let mut matches = |expression: &str| -> Result<Vec<i64>> {
-            Ok(newest.query_map([expression], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
+        let mut matches = |expression: &str, limit: usize| -> Result<Vec<i64>> {
+            Ok(newest
+                .query_map((expression, limit as i64), |row| row.get(0))?
+                .collect::<rusqlite::Result<_>>()?)
         };
         let mut found = Vec::new();
         for term in terms(query) {
-            found.push((matches(&term)?, term));
+            found.push((matches(&term, MATCHES_PER_TERM)?, term));
         }
         found.retain(|(ids, _)| !ids.is_empty());
         let last = found.iter().map(|(ids, _)| ids[0]).max().unwrap_or(0);
@@ -51,7 +53,7 @@ impl Words {
         // A row with all the words is found however old it is.
         if found.len() > 1 && found.iter().any(|(ids, _)| ids.len() == MATCHES_PER_TERM) {
             let all: Vec<_> = found.iter().map(|(_, term)| term.as_str()).collect();
-            scores.extend(matches(&all.join(" "))?.into_iter().map(|id| (id, full_marks)));
+            scores.extend(matches(&all.join(" "), limit)?.into_iter().map(|id| (id, full_marks)));
         }
         let mut ranked: Vec<_> = scores.into_iter().collect();
         ranked.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(b.0.cmp(&a.0)));
