@@ -1,5 +1,6 @@
 //! Tools that the user or the model defines.
 
+mod apis;
 mod packs;
 mod scripts;
 
