@@ -1,0 +1,132 @@
+#!/usr/bin/env python3
+"""Times tools and long work through the daemon, on a model that answers at once."""
+
+import asyncio
+import json
+import subprocess
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import harness
+from harness import Client, Daemon, Exchange, Table, median_ms
+
+Call = tuple[str, dict[str, Any]]
+CONFIG = 'context_window = 16000\n[network]\nallow_private = ["127.0.0.1"]\n'
+SUMMARY = json.dumps({"key_decisions": ["Keep going."]})
+
+
+async def mock(exchange: Exchange) -> None:
+    """Serves pages of `/page/PARAGRAPHS`, and makes the calls that a message's last line lists."""
+    if exchange.path.startswith("/page/"):
+        paragraph = '<p>Some <b>words</b>, a <a href="/next">link</a>, and more of the text.</p>\n'
+        page = f"<title>A page</title><article>{paragraph * int(exchange.path[6:])}</article>"
+        return exchange.respond(page.encode(), kind="text/html")
+    request = json.loads(exchange.body)
+    last = request["messages"][-1]
+    line = last["content"].rsplit("\n", 1)[-1]
+    delta: dict[str, Any] = {"content": last["content"][:2000] if last["role"] == "tool" else "done"}
+    if "tools" not in request:
+        delta = {"content": SUMMARY}
+    elif last["role"] == "user" and line == "think":
+        await asyncio.sleep(1)
+    elif last["role"] == "user" and line.startswith("[["):
+        functions = ({"name": name, "arguments": json.dumps(args)} for name, args in json.loads(line))
+        delta = {"tool_calls": [{"index": i, "function": f} for i, f in enumerate(functions)]}
+    chunk = json.dumps({"choices": [{"delta": delta, "finish_reason": "stop"}]})
+    exchange.respond(f"data: {chunk}\n\ndata: [DONE]\n\n".encode(), kind="text/event-stream")
+
+
+class Bench:
+    def __init__(self, errand: Daemon, client: Client, scale: int) -> None:
+        self.errand, self.client, self.scale, self.table = errand, client, scale, Table()
+
+    async def turn(self, content: str, expected: str, session: str | None = None) -> float:
+        body = {"content": content, "session_id": session, "work_dir": str(self.errand.work)}
+        began = time.perf_counter()
+        run = await self.client.call("POST", "/v1/send", {**body, "permissions": "allow_all"})
+        if expected not in run["text"]:
+            raise RuntimeError(f"expected {expected!r}: {run}")
+        return time.perf_counter() - began
+
+    async def calls(self, calls: Sequence[Call], expected: str, times: int = 1) -> float:
+        """Milliseconds for a whole turn with one round of calls."""
+        return median_ms([await self.turn(json.dumps(calls), expected) for _ in range(times)])
+
+    async def memory(self, measure: str, call: Call, expected: str) -> None:
+        before = self.errand.memory_mib("VmHWM")
+        took = await self.calls([call], expected)
+        grown = self.errand.memory_mib("VmHWM") - before
+        self.table.row(measure, f"+{grown:.1f} MiB, {took:.0f} ms", "20 MiB")
+
+    async def large_output(self) -> None:
+        lines = 10_000_000 // self.scale
+        with (self.errand.work / "big.log").open("wb") as log:
+            for _ in range(lines // 1000):
+                log.write((b"x" * 99 + b"\n") * 1000)
+        page = {"paths": ["big.log"], "offset": lines // 2, "limit": 20}
+        size = f"{lines // 10_000:,} MB"
+        await self.memory(f"a page from the middle of a {size} log", ("read_files", page), "xxx")
+        command = {"argv": ["cat", "big.log"]}
+        await self.memory(f"a command that prints {size}", ("run_command", command), "xxx")
+        (self.errand.work / "big.log").unlink()
+
+    async def command(self) -> None:
+        bare = median_ms([timed(["true"]) for _ in range(30)])
+        took = await self.calls([("run_command", {"argv": ["true"]})], "", 30)
+        self.table.row("a turn with a sandboxed `true`, over a bare spawn", f"{took - bare:.1f} ms", "15 ms")
+
+    async def search(self) -> None:
+        files = 50_000 // self.scale
+        for number in range(files):
+            path = self.errand.work / "tree" / str(number // 100) / f"{number}.rs"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(f"fn item_{number}() {{}}\n" + "// An ordinary line of source.\n" * 60)
+        pattern, tree = r"item_\d*777\b", str(self.errand.work / "tree")
+        peer = median_ms([timed(["rg", pattern, tree]) for _ in range(5)])
+        search = {"mode": "search", "pattern": pattern, "dir": "tree"}
+        took = await self.calls([("find_files", search)], "777", 5)
+        figure = f"{took:.0f} ms, {took / peer:.2f}x"
+        self.table.row(f"searching {files:,} files, against ripgrep", figure, "1.3x")
+
+    async def page(self, url: str) -> None:
+        for paragraphs, size, target in (2_600, "0.2 MB", ""), (26_000, "2 MB", "150 ms"):
+            fetch = ("fetch_page", {"url": f"{url}/page/{paragraphs}"})
+            took = await self.calls([fetch], "words", 5)
+            self.table.row(f"fetching and converting a {size} page", f"{took:.0f} ms", target)
+
+    async def long_work(self) -> None:
+        took = await self.calls([("subagents", {"task": "think"})] * 8, "done")
+        self.table.row("a run with 8 subagents on a 1 s model", f"{took:.0f} ms", "1,050 ms")
+        turns = 2000 // self.scale
+        times = [await self.turn(f"This is turn {n}.", "done", "long") for n in range(turns)]
+        for part in range(100), range(turns - 100, turns):
+            figure = f"{median_ms([times[turn] for turn in part]):.2f} ms"
+            measure = f"turns {part.start + 1:,} to {part.stop:,} in a 16,000-token window"
+            self.table.row(measure, figure, "1.2x the first" if part.start else "")
+
+
+def timed(argv: Sequence[str]) -> float:
+    began = time.perf_counter()
+    subprocess.run(argv, check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - began
+
+
+async def main(binary: Path, scale: int) -> None:
+    async with (
+        harness.serve(mock) as url,
+        harness.daemon(binary, harness.model("mock", url) + CONFIG) as errand,
+        harness.connect(errand.url) as client,
+    ):
+        bench = Bench(errand, client, scale)
+        await bench.command()
+        await bench.large_output()
+        await bench.search()
+        await bench.page(url)
+        await bench.long_work()
+
+
+if __name__ == "__main__":
+    options = harness.arguments(__doc__).parse_args()
+    asyncio.run(main(options.binary, 10 if options.quick else 1))
