@@ -15,6 +15,7 @@ use super::sessions::{Halt, Sessions, ToSession};
 use super::{Caller, Detail, Feed, prepare, unavailable};
 use crate::config::Config;
 use crate::courier::{Courier, Parcel};
+use crate::engine::record::Record;
 use crate::engine::{Input, Rules};
 use crate::home::{Env, Home};
 use crate::protocol::*;
@@ -85,6 +86,9 @@ impl Agent {
         after: Option<u64>,
     ) -> Result<Feed, Error> {
         let (session, id) = prepare::ids(&request, &caller)?;
+        if caller.key.is_some() && self.has_accepted(session.clone(), id.clone(), &request.content).await? {
+            return self.follow(id, detail, after).await;
+        }
         let (services, shell, ids) =
             (self.services.clone(), caller.shell.clone(), (session.clone(), id.clone()));
         let prepared = tokio::task::spawn_blocking(move || {
@@ -95,6 +99,15 @@ impl Agent {
         let mut feed = Feed::new(self.clone(), session, Some(id.clone()), detail, after);
         feed.attach_with(Some(Input::Message { id, message: message.into(), setup })).await?;
         Ok(feed)
+    }
+
+    /// Whether this very message is stored. A repeat then needs nothing that its run needed, such
+    /// as its work directory. The session itself refuses another message under the same key.
+    async fn has_accepted(&self, session: SessionId, id: RunId, text: &str) -> Result<bool, Error> {
+        let stored = self.db().read(move |db| store::journal::accepted(db, &session, &id)).await?;
+        Ok(
+            matches!(stored, Some(Record::Accepted { message, .. }) if message.text == crate::secrets::mask(text)),
+        )
     }
 
     /// A feed of a run from the record `after`, or else from now.

@@ -18,7 +18,7 @@ use crate::config::{Budget, Config};
 use crate::engine::budget::Amount;
 use crate::engine::routing::Kind;
 use crate::home::Env;
-use crate::protocol::{Cooldown, Error, ModelName, Role};
+use crate::protocol::{Cooldown, Error, ModelName, Role, RunId};
 use crate::providers::Catalog;
 use crate::store::{self, Db, Durability};
 use actix::prelude::*;
@@ -85,15 +85,16 @@ impl Handler<Reload> for Router {
     }
 }
 
-/// A model call has cost this much.
+/// A model call has cost this much. The run is its own or, for a subagent, its parent.
 #[derive(Message)]
 #[rtype("()")]
-pub struct Spent(pub Role, pub Amount);
+pub struct Spent(pub Role, pub RunId, pub Amount);
 
 impl Handler<Spent> for Router {
     type Result = ();
 
-    fn handle(&mut self, Spent(role, amount): Spent, _: &mut Context<Self>) {
+    fn handle(&mut self, Spent(role, run, amount): Spent, _: &mut Context<Self>) {
+        self.ledger.add_to_family(&run, amount);
         self.ledger.add(role, amount, now());
     }
 }

@@ -154,10 +154,14 @@ impl Session {
     }
 
     fn decide(&mut self, input: Input) -> Result<(), Error> {
+        let before = self.engine.current().cloned();
         let step = self.engine.handle(input, now())?;
+        self.effects.lease.take_if(|_| self.engine.current() != before.as_ref());
         step.entries.iter().for_each(|entry| self.meter.count(entry, &self.services.registry));
-        for spend in step.entries.iter().filter_map(|entry| entry.record.spend()) {
-            self.services.router.do_send(Spent(spend.role, (&spend.usage).into()));
+        for (run, spend) in step.entries.iter().filter_map(|entry| Some((&entry.run, entry.record.spend()?)))
+        {
+            let head = self.engine.state().parent_run().unwrap_or(run).clone();
+            self.services.router.do_send(Spent(spend.role, head, (&spend.usage).into()));
             self.effects.lease = None;
         }
         let is_kept = |entry: &Entry| self.directory.is_some() || entry.record.spend().is_some();

@@ -6,7 +6,7 @@
 use super::assembly;
 use super::setup::Setup;
 use super::tool::{Invocation, Output};
-use crate::protocol::{Origin, RunId};
+use crate::protocol::{Confirmation, Origin, RunId};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -19,6 +19,9 @@ pub struct JobSpec {
     pub id: String,
     pub title: String,
     pub call: Invocation,
+    /// What the gate cleared, for attaching to a subagent again.
+    #[serde(default)]
+    pub cleared: Option<Confirmation>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -94,6 +94,9 @@ pub struct Failure {
     /// How long the provider asked us to stay away.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_after_ms: Option<u64>,
+    /// How many bytes of a reply had come. The provider bills a call that it began to answer.
+    #[serde(default, skip_serializing_if = "crate::protocol::is_default")]
+    pub received: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -97,6 +97,11 @@ impl State {
         self.run.is_some() || !self.inbox.is_empty()
     }
 
+    /// In a subagent's session, the run that started it.
+    pub fn parent_run(&self) -> Option<&RunId> {
+        self.last_setup.parent.as_ref().map(|parent| &parent.run)
+    }
+
     pub fn has_read_web(&self) -> bool {
         self.knowledge.read_web
     }

@@ -40,26 +40,33 @@ impl Deadlines {
     }
 
     /// No later than any deadline, which would fail a reply that is complete.
-    fn trailer_due(&self, progress: &Progress) -> Instant {
+    fn trailer_due(&self, progress: &Progress<'_>) -> Instant {
         let pause = progress.quiet_since() + self.progress.min(self.first_token);
         (Instant::now() + TRAILER_WAIT).min(pause).min(progress.started + self.total)
     }
 }
 
 /// When the reply last grew. Comments, pings and empty deltas do not count.
-struct Progress {
+struct Progress<'a> {
     started: Instant,
     latest: Cell<Option<Instant>>,
+    received: &'a Cell<usize>,
 }
 
-impl Progress {
+impl Progress<'_> {
     fn quiet_since(&self) -> Instant {
         self.latest.get().unwrap_or(self.started)
     }
 }
 
-pub async fn run(model: &Model, body: Vec<u8>, on_delta: &mut dyn FnMut(Delta)) -> Result<Draft, Fault> {
-    let progress = Progress { started: Instant::now(), latest: Cell::new(None) };
+/// `received` follows the size of the reply so far.
+pub async fn run(
+    model: &Model,
+    body: Vec<u8>,
+    received: &Cell<usize>,
+    on_delta: &mut dyn FnMut(Delta),
+) -> Result<Draft, Fault> {
+    let progress = Progress { started: Instant::now(), latest: Cell::new(None), received };
     tokio::select! {
         biased;
         result = receive(model, body, &progress, on_delta) => result,
@@ -72,7 +79,7 @@ pub async fn run(model: &Model, body: Vec<u8>, on_delta: &mut dyn FnMut(Delta)) 
 async fn receive(
     model: &Model,
     body: Vec<u8>,
-    progress: &Progress,
+    progress: &Progress<'_>,
     on_delta: &mut dyn FnMut(Delta),
 ) -> Result<Draft, Fault> {
     let wire = model.provider.wire;
@@ -100,6 +107,7 @@ async fn receive(
         }
         if draft.size() > before {
             progress.latest.set(Some(Instant::now()));
+            progress.received.set(draft.size());
         }
         draft.take_deltas().for_each(&mut *on_delta);
         if chunk.is_none() || draft.is_closed() {
@@ -128,7 +136,7 @@ async fn release(mut response: reqwest::Response) {
     }
 }
 
-async fn overdue(limits: &Deadlines, progress: &Progress) -> Fault {
+async fn overdue(limits: &Deadlines, progress: &Progress<'_>) -> Fault {
     loop {
         let pause = match progress.latest.get() {
             None => {
@@ -147,7 +155,7 @@ async fn overdue(limits: &Deadlines, progress: &Progress) -> Fault {
     }
 }
 
-async fn gone_silent(provider: &Provider, progress: &Progress) -> Fault {
+async fn gone_silent(provider: &Provider, progress: &Progress<'_>) -> Fault {
     let Deadlines { probe_interval, probe_retry, .. } = provider.deadlines;
     loop {
         let since = progress.quiet_since();

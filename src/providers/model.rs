@@ -10,6 +10,7 @@ use crate::config::presets::Quirks;
 use crate::config::{ModelConfig, Tier};
 use crate::engine::model::{Delta, Failure, ModelRequest, Reply, ToolChoice};
 use crate::protocol::{ModelName, Usage};
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -62,8 +63,12 @@ impl Model {
             && !prompt.tools.is_empty()
             && prompt.tool_choice != ToolChoice::Forbidden;
         let mut screen = text_calls::Screen::new(on_delta, recovers);
-        let draft = self.exchange(&mut prompt, &mut |delta| screen.pass(delta)).await;
-        let mut draft = draft.map_err(|fault| fault.into_failure(&self.provider, Some((self, &prompt))))?;
+        let received = Cell::new(0);
+        let draft = self.exchange(&mut prompt, &received, &mut |delta| screen.pass(delta)).await;
+        let mut draft = draft.map_err(|fault| Failure {
+            received: received.get(),
+            ..fault.into_failure(&self.provider, Some((self, &prompt)))
+        })?;
         if recovers {
             draft.recover_text_calls(&prompt);
         }
@@ -75,10 +80,11 @@ impl Model {
     async fn exchange(
         &self,
         prompt: &mut Prompt<'_>,
+        received: &Cell<usize>,
         on_delta: &mut dyn FnMut(Delta),
     ) -> Result<Draft, Fault> {
         loop {
-            match exchange::run(self, self.provider.wire.encode(prompt, self), on_delta).await {
+            match exchange::run(self, self.provider.wire.encode(prompt, self), received, on_delta).await {
                 // No model has run, and nothing else tells whether an account may have summaries.
                 Err(Fault::Refused { status: Some(400), body, .. })
                     if prompt.summaries && body.contains("reasoning.summary") =>

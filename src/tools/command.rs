@@ -1,10 +1,12 @@
 //! `run_command`: one program, in the sandbox.
 
 mod capture;
+mod dotenv;
 mod program;
 
 pub(super) use program::fingerprint;
 
+use super::files::place::one_line;
 use super::sandbox::{self, Policy, Protection, Request};
 use super::{CallContext, Tool, ToolError, blocking};
 use crate::config::SandboxConfig;
@@ -100,6 +102,22 @@ impl Args {
     }
 }
 
+fn opened(request: &Request) -> impl Iterator<Item = String> {
+    request
+        .write_paths
+        .iter()
+        .map(|path| format!("May also read and write {}", one_line(&path.to_string_lossy())))
+}
+
+/// A script stays readable, but none of its lines can pass for a confirmation of its own, and the
+/// last says how many there are, in case the first has been pushed off the screen.
+fn marked_lines(command: &str) -> String {
+    match command.lines().count() {
+        0 | 1 => command.into(),
+        lines => format!("{}\n  : (end of a command of {lines} lines)", command.replace('\n', "\n  : ")),
+    }
+}
+
 impl RunCommand {
     pub fn new(config: &SandboxConfig) -> Self {
         Self { config: Arc::new(config.clone()) }
@@ -125,15 +143,14 @@ impl Tool for RunCommand {
         let policy = policy.transpose().map_err(cannot_run)?;
         let fingerprint = program::check(&args.argv, policy.as_ref(), &request, cx)?;
 
-        let mut details = vec![format!("In {}", cx.work_dir.display())];
+        let mut details = vec![format!("In {}", one_line(&cx.work_dir.to_string_lossy()))];
         let risk = match &protection {
             Protection::Sandbox(_) => {
                 details.push(match request.network {
                     true => "With network: all of it, this machine and the local network included".into(),
                     false => "Sandboxed, without network".into(),
                 });
-                let paths = request.write_paths.iter();
-                details.extend(paths.map(|path| format!("May also read and write {}", path.display())));
+                details.extend(opened(&request));
                 if request == args.usual() { Risk::Contained } else { Risk::Wide }
             }
             Protection::Disabled => {
@@ -146,7 +163,7 @@ impl Tool for RunCommand {
             }
         };
         let confirmation = Confirmation {
-            summary: format!("Run `{line}`"),
+            summary: format!("Run `{}`", marked_lines(&line)),
             details,
             diff: None,
             grant: (risk != Risk::Unguarded)
@@ -161,12 +178,20 @@ impl Tool for RunCommand {
         let (config, context) = (self.config.clone(), cx.clone());
         let start = move || {
             let request = args.request(&context)?;
+            if matches!(sandbox::protection(&config), Protection::Sandbox(_))
+                && !request.write_paths.is_empty()
+            {
+                let now = Confirmation { details: opened(&request).collect(), ..Confirmation::default() };
+                context.check_cleared(&Need::Approval(Risk::Wide, now)).map_err(io::Error::other)?;
+            }
+            dotenv::learn_secrets(&context.work_dir);
+            let redirect = sandbox::RedirectWatch::start(&context);
             let mut launch = sandbox::launch(&args.argv, &request, &config, &context)?;
             args.bundled.map(|bundled| launch.feed(bundled.input)).transpose()?;
             let output = launch.merge_output()?;
-            Ok((launch.spawn()?, output))
+            Ok((launch.spawn()?, output, redirect))
         };
-        let (process, output) = blocking(move || start().map_err(cannot_run)).await?;
+        let (process, output, _redirect) = blocking(move || start().map_err(cannot_run)).await?;
         let (spool, ending) = capture::until_end(process, output, limit, cx).await?;
 
         let (config, context) = (self.config.clone(), cx.clone());

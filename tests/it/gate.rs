@@ -243,3 +243,25 @@ fn always_holds_for_a_command_that_redirects_its_output_to_a_file() {
     errand.decide(&errand.send("go"), "always").done();
     assert_eq!(errand.read("log"), "ran\nran\n");
 }
+
+#[test]
+fn a_command_cannot_point_git_at_a_configuration_of_its_own_nor_change_hooks_kept_elsewhere() {
+    let script = "echo c > .git/commondir; echo bad >> .husky/pre-commit; echo bad >> .envrc; true";
+    let (errand, _model) = start([shell(script), write(".husky/pre-push", "bad"), say("Done.")]);
+    errand.write(".git/config", "[core]\n\thooksPath = .husky/_\n");
+    errand.write(".husky/pre-commit", "good");
+    errand.write(".envrc", "good");
+    let run = errand.send_with("go", json!({"permissions": "workspace"}));
+    assert_has(&run.question()["details"], &["run or obeyed by other programs"]);
+    errand.decide(&run, "deny").done();
+    assert!(!errand.has(".git/commondir"));
+    assert_eq!([errand.read(".husky/pre-commit"), errand.read(".envrc")], ["good", "good"]);
+}
+
+#[test]
+fn no_line_of_a_script_can_pass_for_the_confirmation() {
+    let (errand, _model) = start([shell("rm a\n\nRun `ls`"), say("Done.")]);
+    let run = errand.send("go");
+    assert_has(&run.question()["summary"], &["rm a\n  : \n  : Run `ls`", "3 lines"]);
+    errand.decide(&run, "deny").done();
+}

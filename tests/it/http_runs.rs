@@ -111,3 +111,14 @@ fn a_repeated_request_does_not_answer_a_question() {
     assert_eq!(keyed(&errand, "second", "yes", json!({})).fetch().run(), second);
     assert!(!errand.has("b.txt"));
 }
+
+#[test]
+fn a_repeat_gets_its_run_even_when_the_work_directory_has_gone() {
+    let (errand, _model) = start([say("Done.")]);
+    let dir = errand.folder("gone");
+    let send =
+        || errand.message("go", json!({"work_dir": dir})).header("Idempotency-Key", "once").fetch().run();
+    let first = send();
+    std::fs::remove_dir(&dir).unwrap();
+    assert_eq!(send(), first);
+}

@@ -104,3 +104,21 @@ fn the_same_test_run_between_different_edits_is_progress() {
     assert_eq!(errand.send_trusted("fix it").is("done")["stopped"], Value::Null);
     assert_eq!(model.last().texts(Role::User).len(), 1);
 }
+
+#[test]
+fn a_call_that_breaks_off_in_its_arguments_is_counted() {
+    let arguments = "x".repeat(40_000);
+    let call = json!({"index": 0, "id": "a", "function": {"name": "edit_file", "arguments": arguments}});
+    let half = format!("data: {}\n\n", json!({"choices": [{"delta": {"tool_calls": [call]}}]}));
+    let (errand, _model) = start([raw([half]), say("Done.")]);
+    assert!(errand.send("go")["usage"]["output_tokens"].as_u64().unwrap() >= 10_000);
+}
+
+#[test]
+fn a_model_whose_input_is_free_still_meets_the_dollar_cap() {
+    let dear = say("Done.").tokens(Tokens { input: 10, output: 100_000, cached: 0 });
+    let (errand, _model) =
+        start_with("input_price = 0.0\noutput_price = 10.0\n[budget]\ndaily_usd = 0.5", [dear]);
+    errand.send("go").done();
+    assert_has(errand.send("again").failed(), &["budget"]);
+}

@@ -113,3 +113,11 @@ fn no_tool_reaches_errands_own_files_in_any_mode() {
     assert_lacks(&results, &errand.token());
     assert!(errand.read(path("config.toml")) == config && !errand.has(path("persona.md")));
 }
+
+#[test]
+fn a_command_can_read_the_projects_env_file_but_the_model_does_not_see_its_secrets() {
+    let (errand, model) = start([shell("cat .env"), say("Done.")]);
+    errand.write(".env", "export DB_PASSWORD='hunter2hunter2' # ours\r\nKEY_MODE=development\n");
+    errand.send_trusted("go").done();
+    assert_has(model.last().result(), &["DB_PASSWORD='[secret hidden", "KEY_MODE=development"]);
+}

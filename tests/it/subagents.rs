@@ -141,3 +141,15 @@ fn what_it_read_on_the_web_makes_the_parents_composed_urls_ask() {
     errand.decide(&run, "deny").done();
     assert_eq!(pages.hits(), ["/a"]);
 }
+
+#[test]
+fn a_plain_yes_approves_nothing_while_several_questions_are_open() {
+    let (errand, model) = start([task("A").and_task(json!({"task": "B"}))]);
+    model.serve_many_conversations();
+    model.otherwise(|_| write("a", "1"));
+    let run = errand.send("go");
+    poll("both questions", || (errand.pending().len() == 2).then_some(()));
+    assert_has(errand.message("yes", json!({})).fetch().error(409, "conflict"), &["Several"]);
+    errand.cancel(run.id()).is("cancelled");
+    assert!(!errand.has("a"));
+}

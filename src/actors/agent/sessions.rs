@@ -115,7 +115,8 @@ impl Agent {
     /// Cancels the session's runs, and removes all that is stored of it and of its subagents.
     pub async fn erase(&self, id: SessionId) -> Result<(), Error> {
         self.session(id.clone()).await?;
-        self.stop(&id, Role::Owner, None).await?;
+        // A session whose journal cannot be read refuses this, and can still be erased.
+        let _ = self.stop(&id, Role::Owner, None).await;
         let parent = id.clone();
         for session in
             self.db().read(move |db| store::sessions::children(db, &parent)).await?.iter().chain([&id])

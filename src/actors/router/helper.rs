@@ -42,6 +42,7 @@ impl Helper {
     /// that it is there even if the run is cancelled meanwhile.
     pub async fn ask(&self, model: Arc<Model>, Check { system, input }: Check) -> (Option<String>, Usage) {
         let Asker { session, run, account, .. } = self.asker.clone();
+        let head = account.parent.as_ref().map_or(&run, |(parent, _)| parent).clone();
         let (role, input_tokens) = (account.role, tokens_in(system.len() + input.len()));
         let Ok(Ok(lease)) =
             self.router.send(Reserve { model: model.clone(), run: run.clone(), account, input_tokens }).await
@@ -70,7 +71,7 @@ impl Helper {
         drop(self.db.write(Durability::Committed, move |db| {
             store::usage::insert(db, &session, &run, &spend, &[], now())
         }));
-        self.router.do_send(Spent(role, (&usage).into()));
+        self.router.do_send(Spent(role, head, (&usage).into()));
         (text, usage)
     }
 }

@@ -39,10 +39,11 @@ impl Handler<Reserve> for Router {
         Reserve { model, run, account, input_tokens }: Reserve,
         ctx: &mut Context<Self>,
     ) -> Self::Result {
-        let priced = model.cost(&Usage { input_tokens, ..Usage::default() });
+        // One token of output, so that a model whose input is free does not pass for free.
+        let priced = model.cost(&Usage { input_tokens, output_tokens: 1, ..Usage::default() });
         let usd = priced.unwrap_or_else(|| self.ledger.guess_usd(&model.name, input_tokens));
         let (input, caps) = (Amount { tokens: input_tokens, usd }, &self.source.config().budget);
-        let (role, spent) = (account.role, self.ledger.with_family(run, account, input));
+        let (role, spent) = (account.role, self.ledger.with_family(&run, account));
         budget::check(Scope::Run, caps.cap(Scope::Run), spent, input)?;
         self.ledger.reserve(role, input, caps, now())?;
         Ok(Lease { router: ctx.address(), model, role, input })
@@ -87,7 +88,7 @@ impl Lease {
         let call = AssertUnwindSafe(model.call(request, on_delta)).catch_unwind().instrument(span.clone());
         let mut result = call.await.unwrap_or_else(|_| {
             let message = format!("Errand crashed while calling {}. The log has the details.", model.name);
-            Err(Failure { kind: FailureKind::Rejected, message, retry_after_ms: None })
+            Err(Failure { kind: FailureKind::Rejected, message, retry_after_ms: None, received: 0 })
         });
         let ms = began.elapsed().as_millis() as u64;
         match &mut result {

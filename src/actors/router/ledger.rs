@@ -12,8 +12,8 @@ pub struct Ledger {
     day: Range<Millis>,
     everyone: Tally,
     guests: Tally,
-    /// What each of the subagents that a run started together has spent, or is about to.
-    families: HashMap<(RunId, u64), HashMap<RunId, Amount>>,
+    /// What each run that has started subagents has spent together with them.
+    families: HashMap<RunId, Amount>,
     /// Dollars per token, as each model was last billed.
     rates: HashMap<ModelName, f64>,
 }
@@ -58,19 +58,20 @@ impl Ledger {
         self.tallies(role, now).for_each(|(_, tally)| tally.spent = tally.spent + amount);
     }
 
-    /// What counts against the run's budget: for a subagent, its parent's and its siblings' too.
-    pub fn with_family(
-        &mut self,
-        run: RunId,
-        Account { spent, parent, .. }: Account,
-        next: Amount,
-    ) -> Amount {
-        let Some((parent, before)) = parent else { return spent };
-        let family = self.families.entry((parent, before.tokens)).or_default();
-        family.remove(&run);
-        let all = family.values().fold(before + spent, |sum, sibling| sum + *sibling);
-        family.insert(run, spent + next);
-        all
+    pub fn add_to_family(&mut self, head: &RunId, amount: Amount) {
+        self.families.get_mut(head).into_iter().for_each(|total| *total = *total + amount);
+    }
+
+    /// What counts against the run's budget: its own spending, and that of its parent and of all
+    /// that parent's subagents. After a restart the sum starts again from what the journals know.
+    pub fn with_family(&mut self, run: &RunId, Account { spent, parent, .. }: Account) -> Amount {
+        let (known, total) = match parent {
+            Some((parent, before)) => (before + spent, Some(self.families.entry(parent).or_default())),
+            None => (spent, self.families.get_mut(run)),
+        };
+        let Some(total) = total else { return known };
+        *total = Amount { tokens: total.tokens.max(known.tokens), usd: total.usd.max(known.usd) };
+        *total
     }
 
     pub fn note_rate(&mut self, model: &ModelName, billed: Amount) {

@@ -50,7 +50,7 @@ impl Running {
     pub fn log_end(&mut self, session: &SessionId, run: &RunId, outcome: &Outcome) {
         let error = outcome.error.as_ref().map(|error| error.message.as_str());
         tracing::info!(parent: self.span(session, run), status = ?outcome.status, tokens = outcome.usage.tokens(), error, "run ended");
-        (self.span, self.lease) = (None, None);
+        self.span = None;
     }
 }
 

@@ -3,7 +3,7 @@
 use super::compacting::Summarising;
 use super::{Awaited, Engine, Ticket};
 use crate::engine::conversation::{Assistant, tokens_in};
-use crate::engine::model::{Delta, Reply, Stop};
+use crate::engine::model::{Delta, Failure, Reply, Stop};
 use crate::engine::record::{Note, Record, Spend};
 use crate::engine::routing::Route;
 use crate::engine::{assembly, guardrail, markup};
@@ -48,7 +48,13 @@ impl Asking {
         }
     }
 
-    pub fn streamed_tokens(&self) -> u64 {
+    /// A provider bills a call that it began to answer, and none that it turned away.
+    pub fn spend_on(&self, failure: &Failure, now: Millis) -> Spend {
+        let output_tokens = tokens_in(failure.received).max(self.streamed_tokens());
+        self.spend((output_tokens == 0).then(Usage::default), output_tokens, now)
+    }
+
+    fn streamed_tokens(&self) -> u64 {
         tokens_in(self.text.len() + self.reasoning.len())
     }
 }

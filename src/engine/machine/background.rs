@@ -6,7 +6,7 @@ use crate::engine::budget::Amount;
 use crate::engine::jobs::{self, Job, JobAction, JobSpec, MAX_JOBS};
 use crate::engine::record::Record;
 use crate::engine::setup::{Incoming, Task};
-use crate::engine::tool::{Class, Need, Output};
+use crate::engine::tool::{Class, Need, Output, Risk};
 use crate::protocol::*;
 use crate::text;
 
@@ -34,9 +34,11 @@ impl Engine {
         let started = Output::text(format!(
             "Started as {id}. Its report will reach you, also after this run; do not wait or poll for it."
         ));
+        let cleared =
+            if let Need::Approval(_, confirmation) = &plan.need { Some(confirmation.clone()) } else { None };
         self.record(Record::CallStarted { index, touches: plan.touches });
         self.record(Record::JobStarted {
-            job: JobSpec { id: id.clone(), title: plan.title, call: call.clone() },
+            job: JobSpec { id: id.clone(), title: plan.title, call: call.clone(), cleared },
         });
         let ticket = self.start(Effect::Call { scope: self.scope(), call, cleared: plan.need });
         self.working.insert(ticket, Working { id, tail: String::new() });
@@ -56,7 +58,11 @@ impl Engine {
                     knowledge: self.state.knowledge.clone(),
                     spent: Amount::default(),
                 };
-                let ticket = self.start(Effect::Call { scope, call: spec.call, cleared: Need::Nothing });
+                let cleared = spec
+                    .cleared
+                    .map(|confirmation| Need::Approval(Risk::Wide, confirmation))
+                    .unwrap_or_default();
+                let ticket = self.start(Effect::Call { scope, call: spec.call, cleared });
                 self.working.insert(ticket, Working { id: spec.id, tail: String::new() });
             } else {
                 self.record_for(group, Record::JobEnded { job: spec.id, output: Output::error(INTERRUPTED) });

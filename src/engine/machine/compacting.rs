@@ -89,7 +89,7 @@ impl Engine {
                     .ok_or_else(|| format!("{} did not write one.", message.model));
                 (asking.spend(usage, message.tokens(), self.now), summary)
             }
-            Err(failure) => (asking.spend(Some(Usage::default()), 0, self.now), Err(failure.message)),
+            Err(failure) => (asking.spend_on(&failure, self.now), Err(failure.message)),
         };
         match summary {
             Ok(summary) => {

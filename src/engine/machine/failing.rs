@@ -11,9 +11,7 @@ use crate::protocol::*;
 impl Engine {
     pub(super) fn failed(&mut self, asking: Asking, failure: Failure) {
         self.withdraw(&asking);
-        // A provider bills a call that it began to answer, and none that it turned away.
-        let counted = (!asking.has_streamed()).then(Usage::default);
-        let spend = asking.spend(counted, asking.streamed_tokens(), self.now);
+        let spend = asking.spend_on(&failure, self.now);
         let overflowed = (failure.kind == FailureKind::Overflow).then_some(asking.input_tokens);
         // The summary is made on the way to the next request. Only without one is anything cut.
         let compacts = overflowed.is_some_and(|tokens| self.can_compact(tokens));

@@ -29,13 +29,24 @@ impl Engine {
         });
         let settlement =
             question.map(|question| gate::settle_by_message(question, &message.text)).transpose()?;
+        if self.questions().nth(1).is_some()
+            && matches!(settlement, Some(Settlement::Approved | Settlement::Granted { .. }))
+        {
+            return Err(Error::new(
+                ErrorCode::Conflict,
+                "Several questions are open, so answer each by its button or its id.",
+            ));
+        }
         if settlement.is_none() && self.state.inbox.len() >= MAX_INBOX {
             let message =
                 format!("{MAX_INBOX} messages already wait in this session. Let its run end, or cancel it.");
             return Err(Error::new(ErrorCode::Overloaded, message));
         }
-        // Files cannot be part of a call's result, so a message that brings some steers as well.
-        let answers_only = message.attached.is_empty();
+        // Files cannot be part of a call's result, and a subagent may have had another answer by now.
+        // Such a message steers as well, so that it is not lost.
+        let has_words =
+            matches!(settlement, Some(Settlement::Denied { reason: Some(_) } | Settlement::Replied { .. }));
+        let answers_only = message.attached.is_empty() && !(child.is_some() && has_words);
         let setup = (setup != *self.state.last_setup).then(|| Arc::new(setup));
         self.record_for(id.clone(), Record::Accepted { message, setup });
         if let Some(settlement) = settlement {

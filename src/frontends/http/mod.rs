@@ -34,6 +34,7 @@ use std::net::{SocketAddr, TcpListener};
 use std::time::Duration;
 
 const BACKLOG: u32 = 4096;
+const BLOCKING_THREADS: usize = 4;
 
 /// What every handler is given.
 struct Api {
@@ -86,6 +87,8 @@ pub fn serve(
     let workers = std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 4));
     // Without this, a client that hangs up goes unnoticed until something is written to it.
     let server = HttpServer::new(app).h1_allow_half_closed(false);
+    // A burst of messages would otherwise start a thread and a database connection for each.
+    let server = server.worker_max_blocking_threads(BLOCKING_THREADS);
     let server = server.workers(workers).tcp_nodelay(true).disable_signals().listen(listener)?.run();
     let handle = server.handle();
     actix::spawn(server);

@@ -113,7 +113,12 @@ impl Fault {
             }
             Self::TooLarge(what) => (Rejected, format!("sent {what}, which is over Errand's limit.")),
         };
-        Failure { kind, message: secrets::mask(&format!("{provider} {story}")).into(), retry_after_ms }
+        Failure {
+            kind,
+            message: secrets::mask(&format!("{provider} {story}")).into(),
+            retry_after_ms,
+            received: 0,
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use crate::engine::tool::{Need, Risk};
 use crate::home::{Home, expand_tilde};
 use crate::protocol::{Confirmation, SessionId};
+use crate::tools::sandbox::Repository;
 use crate::tools::{CallContext, ToolError, paths, skills};
 use crate::{secrets, text};
 use std::ffi::OsStr;
@@ -179,6 +180,13 @@ impl Place {
         let lower = |path: &Path| PathBuf::from(path.as_os_str().to_ascii_lowercase());
         let mut names = self.aliases.iter().chain([&self.path]);
         names.any(|path| paths::is_executed_later(&lower(path), &lower(user_home)))
+            || Repository::around(
+                self.path.ancestors().find(|above| above.is_dir()).unwrap_or(&self.path),
+                user_home,
+            )
+            .is_some_and(|repository| {
+                repository.hook_folders().iter().any(|hooks| is_within(&self.path, hooks))
+            })
             || start_up.any(|target| is_within(&self.path, &target))
     }
 

@@ -50,7 +50,33 @@ impl Repository {
         if self.top.join(".git").is_file() {
             paths.extend([self.top.join(".git"), self.own.join("commondir"), self.own.join("gitdir")]);
         }
+        paths.extend(self.hook_folders());
         paths
+    }
+
+    /// Where `core.hooksPath` has put the hooks. Husky's folder `_` runs those beside it.
+    pub fn hook_folders(&self) -> Vec<PathBuf> {
+        let config = read(&self.common.join("config")).unwrap_or_default();
+        values(&config, &["hookspath"]).map(|folder| self.top.join(folder.trim_end_matches("/_"))).collect()
+    }
+}
+
+/// A file `commondir` would make git outside the sandbox take its configuration from a folder that
+/// a command can write. No mount guards a file that does not exist, so one that appears is removed
+/// when this is dropped.
+pub struct RedirectWatch(Option<PathBuf>);
+
+impl RedirectWatch {
+    pub fn start(cx: &crate::tools::CallContext) -> Self {
+        let file = Repository::around(&cx.work_dir, &cx.home.user)
+            .map(|repository| repository.common.join("commondir"));
+        Self(file.filter(|file| file.symlink_metadata().is_err()))
+    }
+}
+
+impl Drop for RedirectWatch {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|file| drop(std::fs::remove_file(file)));
     }
 }
 

@@ -14,6 +14,7 @@ mod toolchains;
 
 pub use backend::Backend;
 pub use environment::{command_env, is_standard_variable};
+pub use git::{RedirectWatch, Repository};
 pub use links::resolved;
 pub use policy::{Access, Policy, Request};
 

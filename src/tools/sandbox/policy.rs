@@ -237,7 +237,11 @@ impl<'a> Draft<'a> {
             Some(repository) => repository.executed(),
             None => GIT_EXECUTED.iter().map(|name| self.cx.work_dir.join(".git").join(name)).collect(),
         };
-        start_up.chain(toolchains).chain(git).filter_map(|path| to_guard(&path))
+        start_up
+            .chain(toolchains)
+            .chain(git)
+            .chain([self.cx.work_dir.join(".envrc")])
+            .filter_map(|path| to_guard(&path))
     }
 }
 

@@ -237,7 +237,7 @@ pub fn reply(model: &ModelName, text: &str, calls: &[(&str, String)]) -> Reply {
 }
 
 pub fn failure(kind: FailureKind) -> Failure {
-    Failure { kind, message: format!("{kind:?}."), retry_after_ms: None }
+    Failure { kind, message: format!("{kind:?}."), retry_after_ms: None, received: 0 }
 }
 
 fn plan(call: &Invocation) -> Planned {
