@@ -26,13 +26,17 @@ async def mock(exchange: Exchange) -> None:
     request = json.loads(exchange.body)
     last = request["messages"][-1]
     line = last["content"].rsplit("\n", 1)[-1]
-    delta: dict[str, Any] = {"content": last["content"][:2000] if last["role"] == "tool" else "done"}
+    delta: dict[str, Any] = {
+        "content": last["content"][:2000] if last["role"] == "tool" else "done"
+    }
     if "tools" not in request:
         delta = {"content": SUMMARY}
     elif last["role"] == "user" and line == "think":
         await asyncio.sleep(1)
     elif last["role"] == "user" and line.startswith("[["):
-        functions = ({"name": name, "arguments": json.dumps(args)} for name, args in json.loads(line))
+        functions = (
+            {"name": name, "arguments": json.dumps(args)} for name, args in json.loads(line)
+        )
         delta = {"tool_calls": [{"index": i, "function": f} for i, f in enumerate(functions)]}
     chunk = json.dumps({"choices": [{"delta": delta, "finish_reason": "stop"}]})
     exchange.respond(f"data: {chunk}\n\ndata: [DONE]\n\n".encode(), kind="text/event-stream")
@@ -75,7 +79,9 @@ class Bench:
     async def command(self) -> None:
         bare = median_ms([timed(["true"]) for _ in range(30)])
         took = await self.calls([("run_command", {"argv": ["true"]})], "", 30)
-        self.table.row("a turn with a sandboxed `true`, over a bare spawn", f"{took - bare:.1f} ms", "15 ms")
+        self.table.row(
+            "a turn with a sandboxed `true`, over a bare spawn", f"{took - bare:.1f} ms", "15 ms"
+        )
 
     async def search(self) -> None:
         files = 50_000 // self.scale
