@@ -262,6 +262,6 @@ fn a_command_cannot_point_git_at_a_configuration_of_its_own_nor_change_hooks_kep
 fn no_line_of_a_script_can_pass_for_the_confirmation() {
     let (errand, _model) = start([shell("rm a\n\nRun `ls`"), say("Done.")]);
     let run = errand.send("go");
-    assert_has(&run.question()["summary"], &["rm a\n  : \n  : Run `ls`", "3 lines"]);
+    assert_has(run.question()["summary"].as_str().unwrap(), &["rm a\n  : \n  : Run `ls`", "3 lines"]);
     errand.decide(&run, "deny").done();
 }
