@@ -321,7 +321,7 @@ impl Context<'_> {
             return Ok("There are no edits to undo in this conversation.".into());
         }
         Ok(format!(
-            "Put back:\n\n{}",
+            "Undid the changes to:\n\n{}",
             paths.iter().map(|file| format!("- {}\n", path(file))).collect::<String>()
         ))
     }

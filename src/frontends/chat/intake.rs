@@ -20,6 +20,8 @@ use crate::store::chat::{inbox, pairing, rooms};
 use std::time::Duration;
 
 const DOWNLOAD_TRIES: u32 = 4;
+/// About two minutes.
+const SESSION_TRIES: u32 = 7;
 pub const PAIR_HELP: &str = "Let this group's members talk to me, as guests";
 
 /// Whether the daemon has had a message before, and may have acted on it.
@@ -55,11 +57,12 @@ struct Intake<'a> {
     letter: &'a Letter,
 }
 
-/// Keeps trying while the daemon cannot store it.
+/// Keeps trying while the daemon cannot store it. A session that stays unusable is then reported,
+/// so that it does not hold up the `/new` which leaves it.
 pub async fn take(line: &Line, id: i64, mut letter: Letter, mut turn: Turn) -> (Vec<Delivery>, Option<Feed>) {
     let (origin, mut failures) = (letter.message.place.address.origin(line.kind), 0);
     loop {
-        match (Intake { line, origin: origin.clone(), id, letter: &letter }).take(turn).await {
+        match (Intake { line, origin: origin.clone(), id, letter: &letter }).take(turn, failures).await {
             Ok(taken) => return taken,
             Err(error) => tracing::warn!(%origin, %error, "cannot take a chat message yet"),
         }
@@ -69,14 +72,17 @@ pub async fn take(line: &Line, id: i64, mut letter: Letter, mut turn: Turn) -> (
 }
 
 impl Intake<'_> {
-    async fn take(&self, turn: Turn) -> Result<(Vec<Delivery>, Option<Feed>), Error> {
+    async fn take(&self, turn: Turn, failures: u32) -> Result<(Vec<Delivery>, Option<Feed>), Error> {
         let acted = self.act().await;
         // Such as one that came while a secret was asked for, and so may hold it.
         let is_refused = acted.as_ref().is_err_and(|error| error.code == ErrorCode::Conflict);
         let durability = if is_refused { Durability::Scrubbed } else { Durability::Committed };
         let Owed { parcels, feed, switch_to } = match acted {
             Ok(owed) => owed,
-            Err(error) if matches!(error.code, ErrorCode::Storage | ErrorCode::Unavailable) => {
+            Err(error)
+                if failures < SESSION_TRIES
+                    && matches!(error.code, ErrorCode::Storage | ErrorCode::Unavailable) =>
+            {
                 return Err(error);
             }
             // The advice names the owner's files.

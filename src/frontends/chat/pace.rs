@@ -8,7 +8,7 @@ use tokio::time::Instant;
 /// How many calls a rested chat takes at once.
 const BURST: u32 = 3;
 /// A second, and room for calls that the network bunches up.
-const WINDOW: Duration = Duration::from_millis(1100);
+const WINDOW: Duration = Duration::from_millis(1200);
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
 
 pub struct Pacer {

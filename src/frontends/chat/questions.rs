@@ -111,7 +111,7 @@ pub fn posts(question: &Question, picks: &Picks, settlement: Option<&Settlement>
                     question
                         .subagent
                         .as_ref()
-                        .map_or("To deny it with a reason, just write.", |_| "A subagent asks."),
+                        .map_or("To deny it with a reason, reply with one.", |_| "A subagent asks."),
                 ),
             ];
             let buttons = [button("Approve", "approve")].into_iter().chain(always);
@@ -174,7 +174,7 @@ fn verdict(settlement: &Settlement) -> String {
         Settlement::Answered { .. } | Settlement::Replied { .. } => "✅ Answered",
         Settlement::Stored => "✅ Stored",
         Settlement::Expired => "⌛ Expired",
-        Settlement::Withdrawn => "Withdrawn",
+        Settlement::Withdrawn => "✖️ Cancelled",
     }
     .into()
 }

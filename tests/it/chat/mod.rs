@@ -1,5 +1,28 @@
-//! The chat bots.
+//! The chat bots: one suite of behaviours, run with the real binary against each platform's mock.
 
+/// Makes a test of each function for each platform.
+macro_rules! on_every_platform {
+    ($($behaviour:ident),* $(,)?) => {$(
+        mod $behaviour {
+            #[test]
+            fn telegram() {
+                super::$behaviour::<crate::chat::telegram::Telegram>()
+            }
+
+            #[test]
+            fn discord() {
+                super::$behaviour::<crate::chat::discord::Discord>()
+            }
+        }
+    )*};
+}
+
+mod commands;
 mod discord;
-#[allow(dead_code)]
 mod driver;
+mod people;
+mod questions;
+mod recovery;
+mod replies;
+mod stage;
+mod telegram;
