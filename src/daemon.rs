@@ -1,6 +1,7 @@
 //! The daemon's wiring: start order, recovery and shutdown.
 
 use crate::actors::executor::Executor;
+use crate::actors::mcp::Mcp;
 use crate::actors::pending::Pending;
 use crate::actors::router::{Keys, ModelSource, Router};
 use crate::actors::{Agent, Services, journal};
@@ -81,7 +82,9 @@ async fn run(home: Arc<Home>, config: Config, launch: Launch) -> Result<(), Star
     let rules = Arc::new(config.rules());
     let models = ModelSource::new(home.config(), Vault::new(&home), config.clone(), env.clone(), keys);
     let router = Router::load(models, db.clone(), rules.zone.clone()).await.map_err(protocol::Error::from)?;
+    let host = tools::mcp::Host::new(home.clone(), registry.clone(), env.clone(), &config);
     let agent = Agent::start(Services {
+        mcp: Mcp::new(host, config.mcp.clone()).start(),
         executor: Executor::new(registry.clone(), home.clone(), db.clone(), &config, &env).start(),
         toolbox: tools::custom::Toolbox::install(&registry, home.clone(), &config.sandbox),
         router: router.start(),

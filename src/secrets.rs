@@ -2,7 +2,7 @@
 //!
 //! The set is process-wide and only grows, so no sink can be handed a stale or empty one.
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use arc_swap::ArcSwap;
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -13,6 +13,9 @@ pub const MASK: &str = "[secret hidden by Errand]";
 /// Shorter values are placeholders, such as the `none` or `lm-studio` given to a local server,
 /// and masking them would garble ordinary text.
 const MIN_LEN: usize = 10;
+
+/// The fastest finder takes 500 bytes for each byte of a secret, and OAuth tokens are long and many.
+const MAX_TABLE_BYTES: usize = 1024;
 
 #[derive(Default)]
 struct Known {
@@ -32,7 +35,10 @@ impl Secret {
         if value.len() >= MIN_LEN && !KNOWN.load().values.contains(&value) {
             KNOWN.rcu(|known| {
                 let values: Vec<_> = known.values.iter().chain([&value]).cloned().collect();
-                let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&values);
+                let is_large = values.iter().map(String::len).sum::<usize>() > MAX_TABLE_BYTES;
+                let kind = is_large.then_some(AhoCorasickKind::ContiguousNFA);
+                let finder =
+                    AhoCorasick::builder().kind(kind).match_kind(MatchKind::LeftmostLongest).build(&values);
                 Known { finder: Some(finder.expect("a few short patterns fit the automaton")), values }
             });
         }

@@ -3,11 +3,13 @@
 mod browse;
 mod catalog;
 mod library;
+mod mcp;
 mod secret_answers;
 mod sessions;
 mod usage;
 
 use super::executor::Executor;
+use super::mcp::{self as servers, Mcp};
 use super::pending::{self, Pending};
 use super::router::{self, Router};
 use super::session::Command;
@@ -39,6 +41,7 @@ pub struct Services {
     pub router: Addr<Router>,
     pub pending: Addr<Pending>,
     pub courier: Courier,
+    pub mcp: Addr<Mcp>,
     /// The thread that sessions run on.
     pub arbiter: actix::ArbiterHandle,
 }
@@ -73,7 +76,8 @@ impl Agent {
     /// Stops all work without ending it, so that it resumes at the next start.
     pub async fn halt(&self) -> Result<(), Error> {
         self.sessions.send(Halt).await.map_err(unavailable)?;
-        Ok(self.db().write(Durability::Flushed, |_| Ok(())).await?)
+        self.db().write(Durability::Flushed, |_| Ok(())).await?;
+        self.services.mcp.send(servers::Halt).await.map_err(unavailable)
     }
 
     /// Returns once the message is stored, with a feed of the run that it starts or joins. For a
@@ -175,7 +179,11 @@ impl Agent {
     }
 
     pub async fn status(&self, url: String) -> Result<Status, Error> {
-        let router::Overview { order: models, cooldowns, problems, .. } = self.models().await?;
+        let router::Overview { order: models, cooldowns, mut problems, .. } = self.models().await?;
+        let mcp = self.mcp_views().await?;
+        for McpServerView { name, problems: its, .. } in &mcp {
+            problems.extend(its.iter().map(|problem| format!("MCP server {name}: {problem}")));
+        }
         let config = self.services.config.sandbox.clone();
         let bots = self.courier().bots();
         let chat = self.db().read(move |db| store::chat::status(db, bots, super::now())).await?;
@@ -189,6 +197,7 @@ impl Agent {
             sandbox: tokio::task::spawn_blocking(move || crate::tools::sandbox::describe(&config))
                 .await
                 .map_err(unavailable)?,
+            mcp,
             pending: self.pending().await?.len(),
             problems: problems.into_iter().chain(chat.problems()).collect(),
             chat,
@@ -200,6 +209,7 @@ impl Agent {
     }
 
     pub(super) async fn admit(&self, model: Option<ModelName>, shell: Option<Arc<Env>>) -> Result<(), Error> {
+        self.services.mcp.do_send(servers::Nudge);
         self.services.router.send(router::Admit { model, shell }).await.map_err(unavailable)?
     }
 

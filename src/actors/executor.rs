@@ -117,6 +117,8 @@ impl Handler<PlanCalls> for Executor {
             (self.context(owner, Arc::new(drop)), self.registry.clone(), self.timeout);
         let (count, give_up) = (calls.len(), cx.cancel.clone().drop_guard());
         let (planned, context) = (calls.clone(), cx.clone());
+        let (known, names): (_, Vec<_>) =
+            (registry.clone(), calls.iter().map(|call| call.tool.clone()).collect());
         let plans = tools::blocking(move || {
             let guarded = |call| {
                 catch_unwind(AssertUnwindSafe(|| plan(&registry, call, &cx)))
@@ -129,6 +131,10 @@ impl Handler<PlanCalls> for Executor {
         });
         Box::pin(async move {
             let _give_up = give_up;
+            let plans = async {
+                known.arrival(|prefix| names.iter().any(|name| name.starts_with(prefix))).await;
+                plans.await
+            };
             let mut plans = within(timeout, plans).await.unwrap_or_else(|error| vec![Err(error.0); count]);
             for (call, plan) in planned.iter().zip(&mut plans) {
                 if let (Some(lessons), Err(error)) = (&lessons, plan) {
@@ -145,7 +151,10 @@ fn plan(registry: &Registry, call: &Invocation, cx: &CallContext) -> Result<Plan
     if !cx.work_dir.is_dir() {
         return Err(ToolError(format!("The work directory {} no longer exists.", cx.work_dir.display())));
     }
-    let mut plan = registry.get(&call.tool).map_err(ToolError)?.tool.plan(&call.args, cx)?;
+    let entry = registry.get(&call.tool).map_err(ToolError)?;
+    // The tool may have arrived, or changed, since the engine checked the call.
+    entry.validate(&call.args).map_err(ToolError)?;
+    let mut plan = entry.tool.plan(&call.args, cx)?;
     plan.title = text::brief(&secrets::mask(&plan.title), TITLE_BYTES);
     let mut granted = false;
     if let Need::Approval(_, Confirmation { summary, details, diff, grant }) = &mut plan.need {

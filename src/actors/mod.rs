@@ -5,6 +5,7 @@ mod completion;
 pub mod executor;
 mod feed;
 pub mod journal;
+pub mod mcp;
 pub mod metrics;
 pub mod pending;
 mod prepare;
@@ -17,7 +18,7 @@ mod watch;
 pub use agent::{Agent, Services};
 pub use completion::Completion;
 pub use feed::Feed;
-pub use prepare::{Caller, Person};
+pub use prepare::{Caller, Person, work_dir};
 pub use watch::{Detail, Update};
 
 use crate::protocol::{Error, ErrorCode, Millis};

@@ -31,6 +31,8 @@ pub struct Caller {
     pub person: Option<Person>,
     /// The message that it replies to.
     pub quote: Option<String>,
+    /// Another agent, which has no say in a run once it has started.
+    pub is_agent: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -42,7 +44,7 @@ pub struct Person {
 
 impl Caller {
     pub fn new(origin: Origin, key: Option<String>) -> Self {
-        Self { origin, key, shell: None, person: None, quote: None }
+        Self { origin, key, shell: None, person: None, quote: None, is_agent: false }
     }
 }
 
@@ -91,6 +93,7 @@ pub fn prepare(
         request.permissions.map(|_| Term::Permissions),
         request.model.as_ref().map(|_| Term::Model),
         request.exclude_tools.as_ref().map(|_| Term::Excluded),
+        caller.is_agent.then_some(Term::OwnRun),
     ];
     message.insists = Insists(spelled_out.into_iter().flatten().collect());
     message.quote = caller.quote.map(checked_text).transpose()?;

@@ -101,6 +101,8 @@ impl Follower {
             }
             Frame::Done
             | Frame::Answered { .. }
+            | Frame::Mcp(_)
+            | Frame::McpEndpoint { .. }
             | Frame::Pending(_)
             | Frame::Status(_)
             | Frame::SignInLink(_)

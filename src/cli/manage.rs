@@ -30,7 +30,7 @@ pub async fn status(home: &Home, output: Output) -> Result<Exit> {
 }
 
 fn describe(
-    Status { version, pid, url, home, models, cooldowns, sandbox, pending, chat, problems }: &Status,
+    Status { version, pid, url, home, models, cooldowns, sandbox, mcp, pending, chat, problems }: &Status,
 ) -> String {
     let models: Vec<_> = models.iter().map(|model| model.as_str()).collect();
     let rows = [
@@ -48,6 +48,7 @@ fn describe(
     let rows: String = rows
         .into_iter()
         .chain(chat.bots.iter().map(|bot| ("Bot", super::pair::describe(bot, chat))))
+        .chain(mcp.iter().map(|server| ("MCP", super::mcp::summary(server))))
         .chain(cooling)
         .chain(problems)
         .map(|(label, value)| format!("{label:<9}{value}\n"))

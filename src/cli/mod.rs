@@ -6,6 +6,7 @@ mod client;
 mod ext;
 mod follow;
 mod manage;
+mod mcp;
 mod pair;
 mod prompt;
 mod screen;
@@ -50,6 +51,8 @@ enum Command {
     /// Install, list or remove packs of tools
     #[command(subcommand)]
     Ext(ext::Ext),
+    /// Manage the MCP servers whose tools Errand uses, or be one
+    Mcp(mcp::Mcp),
     /// Stop the daemon; unfinished runs resume when it next starts
     Stop,
     #[command(hide = true)]
@@ -114,6 +117,7 @@ fn run(command: Command) -> Result<Exit> {
         Command::Usage(usage) => runtime()?.block_on(usage.run(&home)),
         Command::Ext(ext) => ext.run(&home),
         Command::Worker { .. } => unreachable!("it was served above"),
+        Command::Mcp(mcp) => runtime()?.block_on(mcp.run(&home)),
         Command::Stop => runtime()?.block_on(manage::stop(&home)),
         Command::Serve { log_format, detached } => {
             let launch = if detached { Launch::Detached } else { Launch::Foreground };

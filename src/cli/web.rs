@@ -31,7 +31,7 @@ impl Web {
 }
 
 /// The link is on the screen, so it does not matter if this fails.
-fn open(url: &str) {
+pub fn open(url: &str) {
     let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
     let opener = match variable("BROWSER") {
         Some(browser) => browser,

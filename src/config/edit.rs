@@ -1,7 +1,7 @@
-//! Changing the providers and models in `config.toml`, and leaving the rest of it as it was typed.
+//! Changing the providers, models and MCP servers in `config.toml`, and leaving the rest of it as it was typed.
 
 use super::{Config, ProviderConfig};
-use crate::protocol::{Error, ErrorCode, ModelChoice};
+use crate::protocol::{Error, ErrorCode, McpServer, ModelChoice};
 use crate::{home, text};
 use serde::Serialize;
 use std::io;
@@ -61,13 +61,7 @@ impl Edit {
 
     /// Sets the provider's preset, kind, address and key name. Its other keys stay.
     pub fn put_provider(&mut self, name: &str, entry: &ProviderConfig) {
-        let providers = self.document.entry("providers").or_insert_with(|| {
-            let mut providers = Table::new();
-            providers.set_implicit(true);
-            providers.into()
-        });
-        let new = if providers.is_table() { toml_edit::table() } else { InlineTable::new().into() };
-        let provider = table_of(table_of(providers).entry(name).or_insert(new));
+        let provider = self.entry_in("providers", name);
         set(provider, "preset", entry.preset.clone());
         set(provider, "kind", entry.kind.map(word));
         let written =
@@ -82,6 +76,37 @@ impl Edit {
         if let Some(providers) = self.document.get_mut("providers") {
             table_of(providers).remove(name);
         }
+    }
+
+    /// Replaces all of the server's keys.
+    pub fn put_mcp_server(&mut self, name: &str, server: &McpServer) {
+        let inline =
+            server.serialize(toml::ser::ValueSerializer::new(&mut String::new())).map(|text| text.parse());
+        let Ok(Ok(Value::InlineTable(keys))) = inline else {
+            unreachable!("an entry is a table of TOML's types")
+        };
+        let table = self.entry_in("mcp", name);
+        table.clear();
+        for (key, value) in keys {
+            table.insert(&key, toml_edit::value(value.decorated(" ", "")));
+        }
+    }
+
+    pub fn remove_mcp_server(&mut self, name: &str) {
+        if let Some(servers) = self.document.get_mut("mcp") {
+            table_of(servers).remove(name);
+        }
+    }
+
+    /// The table `[section.name]`, which is made if need be.
+    fn entry_in(&mut self, section: &str, name: &str) -> &mut dyn TableLike {
+        let entries = self.document.entry(section).or_insert_with(|| {
+            let mut entries = Table::new();
+            entries.set_implicit(true);
+            entries.into()
+        });
+        let new = if entries.is_table() { toml_edit::table() } else { InlineTable::new().into() };
+        table_of(table_of(entries).entry(name).or_insert(new))
     }
 
     /// Makes these the models, in this order. One that was there keeps its other keys and comments.

@@ -4,6 +4,7 @@ mod budget;
 mod chat;
 pub mod edit;
 mod error;
+pub mod mcp;
 mod models;
 mod network;
 pub mod presets;
@@ -43,6 +44,7 @@ pub struct Config {
     pub telegram: Option<ChatConfig>,
     pub discord: Option<ChatConfig>,
     pub search: SearchConfig,
+    pub mcp: BTreeMap<mcp::McpName, mcp::McpConfig>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -7,15 +7,21 @@ use super::state::State;
 use super::tool::{Catalog, RUN_TOOL};
 use super::{gate, guardrail};
 use crate::protocol::{Role, Stopped};
+use std::collections::BTreeMap;
 
 pub const REPEATING: &str = include_str!("prompts/repeating.md");
 pub const CUT_OFF: &str = include_str!("prompts/cut_off.md");
 pub const MARKUP: &str = include_str!("prompts/markup.md");
 pub const EMPTY: &str = include_str!("prompts/empty.md");
 
+/// What the names of MCP tools may add to a turn context.
+const MCP_NAME_BYTES: usize = 2450;
+
 /// Holds nothing that changes from turn to turn, since all that follows it is cached by it.
 pub fn system_prompt(setup: &Setup, catalog: &dyn Catalog) -> String {
-    system_with(setup, &[&catalog.instructions()])
+    // A guest has none of the tools that they are about. A group keeps one prompt, for its cache.
+    let is_lone_guest = setup.role == Role::Guest && setup.audience == Audience::Private;
+    system_with(setup, &[&if is_lone_guest { String::new() } else { catalog.instructions() }])
 }
 
 fn system_with(setup: &Setup, more: &[&str]) -> String {
@@ -132,24 +138,32 @@ pub fn unsaid(setup: &Setup, catalog: &dyn Catalog, state: &State) -> Vec<Sectio
     changed.collect()
 }
 
-/// The names, with each MCP server's written as `mcp__server__{a, b}`.
+/// The names, with each MCP server's written as `mcp__server__{a, b}`. Past `MCP_NAME_BYTES`, the
+/// longest lists are cut short, and `find_tools` has the rest.
 fn grouped(names: &[String]) -> String {
-    let parts: Vec<_> = names
-        .iter()
-        .map(|name| (name, name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"))))
-        .collect();
-    let groups =
-        parts.chunk_by(|(_, a), (_, b)| a.zip(*b).is_some_and(|(a, b)| a.0 == b.0)).map(
-            |group| match group {
-                [(_, Some((server, _))), _, ..] => {
-                    let tools: Vec<_> =
-                        group.iter().filter_map(|(_, parts)| Some(parts.as_ref()?.1)).collect();
-                    format!("mcp__{server}__{{{}}}", tools.join(", "))
-                }
-                _ => group[0].0.clone(),
-            },
-        );
-    groups.collect::<Vec<_>>().join(", ")
+    let (mut servers, mut plain) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+    for name in names {
+        match name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__")) {
+            Some((server, tool)) => servers.entry(server).or_default().push(tool),
+            None => plain.push(name.clone()),
+        }
+    }
+    let up_to = |most: usize| -> Vec<String> {
+        let group = |(server, tools): (&&str, &Vec<&str>)| match tools.split_at_checked(most) {
+            _ if tools.len() == 1 => format!("mcp__{server}__{}", tools[0]),
+            Some((shown, rest @ [_, ..])) => {
+                let more = format!("… {} more: find_tools", rest.len());
+                format!("mcp__{server}__{{{}}}", [shown, &[&more]].concat().join(", "))
+            }
+            _ => format!("mcp__{server}__{{{}}}", tools.join(", ")),
+        };
+        servers.iter().map(group).collect()
+    };
+    // No name takes less than three bytes.
+    let longest = servers.values().map(Vec::len).max().unwrap_or(0).min(MCP_NAME_BYTES / 3);
+    let fitting = (1..=longest).rev().map(up_to).find(|groups| groups.join(", ").len() <= MCP_NAME_BYTES);
+    plain.extend(fitting.unwrap_or_else(|| up_to(0)));
+    plain.join(", ")
 }
 
 pub fn render(context: &[Section]) -> String {

@@ -169,6 +169,8 @@ pub enum Term {
     Permissions,
     Model,
     Excluded,
+    /// It neither steers a run nor answers its question.
+    OwnRun,
 }
 
 impl Incoming {
@@ -189,6 +191,7 @@ impl Incoming {
                 Term::Permissions => own.permissions == running.permissions,
                 Term::Model => own.model == running.model,
                 Term::Excluded => own.excluded == running.excluded,
+                Term::OwnRun => false,
             })
     }
 }

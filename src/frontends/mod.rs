@@ -4,6 +4,7 @@ pub mod chat;
 pub mod commands;
 pub mod discord;
 pub mod http;
+pub mod mcp;
 mod sign_in;
 pub mod socket;
 pub mod telegram;

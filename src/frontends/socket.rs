@@ -1,6 +1,6 @@
 //! The Unix socket that terminals use: one actor for each connection.
 
-use super::{SignIns, Token};
+use super::{SignIns, Token, mcp};
 use crate::actors::pending::{Listen, Notice};
 use crate::actors::{Agent, Caller, Detail, Feed, Update};
 use crate::protocol::socket::{Frame, Hello, ORIGIN_PREFIX, Request};
@@ -179,6 +179,12 @@ async fn answer(request: Request, shared: Rc<Shared>, origin: Origin) -> Result<
             Frame::Invitation(shared.bots.invite(platform.as_deref(), role, &shell).await?)
         }
         Request::Unpair { whom } => Frame::Unpaired(shared.bots.remove(&whom).await?),
+        Request::Mcp(request) => Frame::Mcp(agent.mcp(request).await?),
+        Request::Task(request, site) => Frame::Run(mcp::tasks::carry_out(agent, request, site).await?),
+        Request::McpEndpoint => Frame::McpEndpoint {
+            url: format!("{}{}", shared.url, mcp::http::PATH),
+            token: shared.token.for_agents().expose().into(),
+        },
         Request::Stop => Frame::Stopping,
     }))
 }

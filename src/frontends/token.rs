@@ -49,6 +49,15 @@ impl Token {
         is_same(self.for_http(), offered)
     }
 
+    /// Good for Errand's MCP server, and for nothing else.
+    pub fn for_agents(&self) -> Secret {
+        Secret::new(&self.digest(&["the token of other agents"]))
+    }
+
+    pub fn admits_agent(&self, offered: &str) -> bool {
+        is_same(&self.for_agents(), offered) || self.admits_http(offered)
+    }
+
     /// What is stored in place of a secret. With another token, nothing stored so is recognised.
     pub fn digest(&self, parts: &[&str]) -> String {
         let all = serde_json::json!([self.for_http().expose(), parts]);

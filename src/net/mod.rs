@@ -2,11 +2,15 @@
 
 mod address;
 mod guarded;
+pub mod mcp;
 
 pub use address::{Guard, Refusal};
 pub use guarded::{Body, GuardedClient, NetError, read_body};
 
 use crate::config::NetworkConfig;
+
+const USER_AGENT: &str = concat!("errand/", env!("CARGO_PKG_VERSION"));
+const CONNECT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(10);
 
 /// A client for a server that the owner configured, such as a provider. It goes through
 /// `network.proxy`, else through the proxy that the environment names, and follows no redirect,
@@ -22,17 +26,34 @@ pub fn upgrading_client(server: &url::Url, network: &NetworkConfig) -> reqwest::
 }
 
 fn trusted(server: &url::Url, network: &NetworkConfig) -> reqwest::Result<reqwest::ClientBuilder> {
-    let mut builder = builder()
+    let builder = builder()
         .redirect(reqwest::redirect::Policy::none())
         // Reading the system's certificates takes longer than the rest of start-up.
         .tls_built_in_root_certs(server.scheme() == "https" || network.proxy.is_some());
-    if is_loopback(server) && !network.proxy.as_ref().is_some_and(|proxy| is_loopback(&proxy.0)) {
-        builder = builder.no_proxy();
-    } else if let Some(proxy) = &network.proxy {
-        builder =
-            builder.proxy(reqwest::Proxy::all(proxy.0.as_str())?.no_proxy(reqwest::NoProxy::from_env()));
+    Ok(match Route::to(server, network) {
+        Route::Direct => builder.no_proxy(),
+        Route::Through(proxy) => {
+            builder.proxy(reqwest::Proxy::all(proxy.as_str())?.no_proxy(reqwest::NoProxy::from_env()))
+        }
+        Route::Ambient => builder,
+    })
+}
+
+enum Route<'a> {
+    Direct,
+    Through(&'a url::Url),
+    /// As the environment says.
+    Ambient,
+}
+
+impl<'a> Route<'a> {
+    fn to(server: &url::Url, network: &'a NetworkConfig) -> Self {
+        let proxy = network.proxy.as_ref().map(|proxy| &proxy.0);
+        if is_loopback(server) && !proxy.is_some_and(is_loopback) {
+            return Self::Direct;
+        }
+        proxy.map_or(Self::Ambient, Self::Through)
     }
-    Ok(builder)
 }
 
 fn is_loopback(url: &url::Url) -> bool {
@@ -45,9 +66,7 @@ fn is_loopback(url: &url::Url) -> bool {
 }
 
 fn builder() -> reqwest::ClientBuilder {
-    reqwest::Client::builder()
-        .user_agent(concat!("errand/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(std::time::Duration::from_secs(10))
+    reqwest::Client::builder().user_agent(USER_AGENT).connect_timeout(CONNECT_TIMEOUT)
 }
 
 /// Why a request failed: the innermost cause, which never holds the URL and so never a token.

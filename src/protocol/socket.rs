@@ -41,6 +41,10 @@ pub enum Request {
     Pending,
     Status,
     SignInLink,
+    Mcp(McpRequest),
+    /// From another agent, by way of `errand mcp serve`. The reply is the run.
+    Task(TaskRequest, TaskSite),
+    McpEndpoint,
     Usage {
         days: u32,
         session: Option<SessionId>,
@@ -74,6 +78,12 @@ pub enum Frame {
     Pending(Vec<Question>),
     Status(Box<Status>),
     SignInLink(SignInLink),
+    Mcp(Vec<McpServerView>),
+    /// How other agents reach the daemon over HTTP.
+    McpEndpoint {
+        url: String,
+        token: String,
+    },
     Usage(Box<UsageReport>),
     Invitation(Invitation),
     /// What was done, for a person.

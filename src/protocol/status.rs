@@ -1,6 +1,6 @@
 //! The daemon's account of itself.
 
-use super::{ChatStatus, Millis, ModelName};
+use super::{ChatStatus, McpServerView, Millis, ModelName};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 use utoipa::ToSchema;
@@ -16,6 +16,8 @@ pub struct Status {
     pub models: Vec<ModelName>,
     pub cooldowns: Vec<Cooldown>,
     pub sandbox: String,
+    #[serde(default)]
+    pub mcp: Vec<McpServerView>,
     /// How many questions are open.
     pub pending: usize,
     pub chat: ChatStatus,

@@ -7,6 +7,8 @@ use serde::Deserialize;
 use std::sync::Weak;
 
 const MAX_FOUND: usize = 5;
+/// For a server that is starting for the first time.
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(15);
 
 /// Searches the registry that it is itself part of.
 pub struct FindTools(pub Weak<Registry>);
@@ -29,6 +31,7 @@ impl Tool for FindTools {
 
     async fn run(&self, args: FindArgs, _: &CallContext) -> Result<Output, ToolError> {
         let registry = self.0.upgrade().ok_or_else(|| ToolError::new("Errand is stopping."))?;
+        let _ = tokio::time::timeout(PATIENCE, registry.arrival(|_| true)).await;
         let query = args.query.to_lowercase();
         let words: Vec<_> =
             query.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| word.len() > 2).collect();

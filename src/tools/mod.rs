@@ -11,6 +11,7 @@ pub mod files;
 mod guide;
 pub mod instructions;
 pub mod long_work;
+pub mod mcp;
 pub mod memory;
 pub mod output;
 pub mod paths;
@@ -27,7 +28,7 @@ pub mod web;
 pub mod worker;
 
 pub use context::{CallContext, Progress};
-pub use registry::{Listing, Registry};
+pub use registry::{Listing, Registry, schema_of};
 pub use tool::{DynTool, Tool, ToolError, blocking};
 
 use crate::config::Config;

@@ -28,6 +28,13 @@ pub fn cut(mut text: String, cx: &CallContext) -> String {
     spool.finish("")
 }
 
+/// Keeps a file that a result brought, where `read_files` reaches it unasked. Blocks on the disk.
+pub fn save(bytes: &[u8], extension: &str, cx: &CallContext) -> io::Result<PathBuf> {
+    let mut saved = Saved::create(&cx.home.outputs(&cx.session), extension)?;
+    saved.file.write_all(bytes)?;
+    Ok(saved.path)
+}
+
 /// Collects output of any length in bounded memory. It blocks on the disk once it has to cut.
 pub struct Spool {
     limit: usize,
@@ -112,7 +119,7 @@ impl Spool {
                 Some(saved) => saved.and_then(|saved| saved.append(&piece)),
                 None => {
                     self.head = text::head(&self.tail, self.limit).into();
-                    Saved::create(&self.folder).and_then(|saved| saved.append(&self.tail))
+                    Saved::create(&self.folder, "txt").and_then(|saved| saved.append(&self.tail))
                 }
             });
         }
@@ -161,10 +168,10 @@ struct Saved {
 }
 
 impl Saved {
-    fn create(folder: &Path) -> io::Result<Self> {
+    fn create(folder: &Path, extension: &str) -> io::Result<Self> {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         remove_oldest(folder, MAX_SESSION_BYTES - MAX_SAVED_BYTES as u64)?;
-        let path = folder.join(format!("{}.txt", secrets::random_hex(6)));
+        let path = folder.join(format!("{}.{extension}", secrets::random_hex(6)));
         let file = File::options().write(true).create_new(true).mode(0o600).open(&path)?;
         Ok(Self { path, file, room: MAX_SAVED_BYTES })
     }

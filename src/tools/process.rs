@@ -73,6 +73,11 @@ pub struct Process {
 }
 
 impl Process {
+    /// Sends `SIGTERM` to the process and its group.
+    pub fn terminate(&self) {
+        let _ = io::Write::write(&mut &self.lifeline, b"t");
+    }
+
     /// Kills the process and all its descendants.
     pub fn kill(&self) {
         // It fails only if the supervisor has gone already.

@@ -9,6 +9,7 @@ use schemars::transform::RecursiveTransform;
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Listing {
@@ -32,6 +33,8 @@ pub struct Registry {
 struct Source {
     tools: Vec<Arc<Entry>>,
     instructions: String,
+    /// While its tools are not known yet. It is set when this is replaced.
+    arrival: Option<(CancellationToken, DropGuard)>,
 }
 
 /// Schemas and validators are made on first use, which keeps them out of start-up.
@@ -51,7 +54,7 @@ impl Entry {
         self.schema.get_or_init(|| self.tool.schema())
     }
 
-    fn validate(&self, args: &Value) -> Result<(), String> {
+    pub fn validate(&self, args: &Value) -> Result<(), String> {
         let name = self.tool.name();
         let validator = self
             .validator
@@ -85,7 +88,34 @@ impl Registry {
     pub fn set(&self, source: &str, tools: Vec<Box<dyn DynTool>>, instructions: String) {
         let mut tools: Vec<_> = tools.into_iter().map(|tool| Entry::new(Listing::Deferred, tool)).collect();
         tools.sort_by(|a, b| a.tool.name().cmp(b.tool.name()));
-        let set = Arc::new(Source { tools, instructions });
+        self.put(source, Source { tools, instructions, arrival: None });
+    }
+
+    /// Announces that tools whose names begin with `prefix` are about to be set, with that as their
+    /// source. Until then they are named as `prefix*`, and a call of one waits for them.
+    pub fn expect(&self, prefix: &str) {
+        let arrival = CancellationToken::new();
+        let arrival = Some((arrival.clone(), arrival.drop_guard()));
+        self.put(prefix, Source { tools: Vec::new(), instructions: String::new(), arrival });
+    }
+
+    fn expected(&self) -> Vec<(String, CancellationToken)> {
+        let added = self.added.load();
+        added
+            .iter()
+            .filter_map(|(prefix, source)| Some((prefix.clone(), source.arrival.as_ref()?.0.clone())))
+            .collect()
+    }
+
+    /// Returns when no tools are expected any more whose prefix is `wanted`.
+    pub async fn arrival(&self, wanted: impl Fn(&str) -> bool) {
+        while let Some((_, arrival)) = self.expected().into_iter().find(|(prefix, _)| wanted(prefix)) {
+            arrival.cancelled().await;
+        }
+    }
+
+    fn put(&self, source: &str, set: Source) {
+        let set = Arc::new(set);
         self.added.rcu(|added| {
             let mut added = BTreeMap::clone(added);
             added.insert(source.into(), set.clone());
@@ -141,6 +171,7 @@ impl Catalog for Registry {
             .iter()
             .filter(|entry| entry.listing == Listing::Deferred)
             .map(|entry| entry.tool.name().into())
+            .chain(self.expected().into_iter().map(|(prefix, _)| prefix + "*"))
             .collect()
     }
 
@@ -151,6 +182,9 @@ impl Catalog for Registry {
     }
 
     fn check(&self, tool: &str, args: &mut Value) -> Result<Class, String> {
+        if self.expected().iter().any(|(prefix, _)| tool.starts_with(prefix)) {
+            return Ok(Class::Changing);
+        }
         let entry = self.get(tool)?;
         if entry.validate(args).is_err() {
             // Models trained on strict schemas write null for an argument that they leave out.
@@ -162,7 +196,7 @@ impl Catalog for Registry {
 }
 
 /// The schema of an argument type, less whatever costs tokens and tells a model nothing.
-pub(super) fn schema_of<T: schemars::JsonSchema>() -> Value {
+pub fn schema_of<T: schemars::JsonSchema>() -> Value {
     let tidy = |schema: &mut schemars::Schema| {
         for keyword in ["title", "format", "default"] {
             schema.remove(keyword);

@@ -20,6 +20,7 @@ mod http_sessions;
 mod live;
 mod main_job;
 mod markdown;
+mod mcp;
 mod memory;
 mod passes;
 mod provider_faults;

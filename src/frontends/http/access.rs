@@ -96,15 +96,17 @@ fn header_of(request: &HttpRequest, name: HeaderName) -> Option<&str> {
     request.headers().get(name).map(|value| value.to_str().unwrap_or_default())
 }
 
+fn bearer(request: &HttpRequest) -> Option<&str> {
+    let (scheme, token) = header_of(request, header::AUTHORIZATION)?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
 async fn identify(api: &Api, request: &HttpRequest) -> Result<Who, ApiError> {
     #[derive(serde::Deserialize)]
     struct Query {
         proof: Option<String>,
     }
-    let bearer = header_of(request, header::AUTHORIZATION).and_then(|value| value.split_once(' '));
-    if bearer.is_some_and(|(scheme, token)| {
-        scheme.eq_ignore_ascii_case("bearer") && api.access.token.admits_http(token.trim())
-    }) {
+    if bearer(request).is_some_and(|token| api.access.token.admits_http(token)) {
         return Ok(Who::Token);
     }
     let in_query = || extract::query::<Query>(request).ok()?.proof;
@@ -145,6 +147,12 @@ impl Access {
             listening_on: server.listen.ip(),
             public_url: server.public_url.clone().map(|url| url.0),
         }
+    }
+
+    pub fn admit_agent(&self, request: &HttpRequest) -> Result<(), Error> {
+        let message = "Send the header `Authorization: Bearer TOKEN`. `errand mcp serve --http` prints it.";
+        let admitted = bearer(request).filter(|token| self.token.admits_agent(token));
+        admitted.map(drop).ok_or_else(|| Error::new(ErrorCode::Unauthorized, message))
     }
 
     /// A `Set-Cookie` value. Its name is this Errand's own, so that another on the host keeps its cookie.

@@ -8,6 +8,7 @@ mod error;
 mod extract;
 mod history;
 mod library;
+mod mcp;
 mod notes;
 mod openai;
 mod openapi;
@@ -79,6 +80,7 @@ pub fn serve(
         App::new()
             .app_data(api.clone())
             .wrap(middleware::from_fn(access::check))
+            .route(super::mcp::http::PATH, web::to(mcp::serve))
             .configure(routes::configure)
             .configure(super::web::configure)
             .default_service(web::to(unknown))

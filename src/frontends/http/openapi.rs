@@ -1,14 +1,14 @@
 //! The API's description: what the handlers say of themselves, and what holds for all of them.
 
 use super::{access, error::ErrorBody, routes};
-use crate::protocol::{Event, Question};
+use crate::protocol::{Event, McpServers, Question};
 use actix_web::HttpResponse;
 use serde_json::{Value, json};
 use std::sync::LazyLock;
 use utoipa::OpenApi;
 
 #[derive(OpenApi)]
-#[openapi(info(title = "Errand"), components(schemas(ErrorBody, Event, Question)))]
+#[openapi(info(title = "Errand"), components(schemas(ErrorBody, Event, McpServers, Question)))]
 struct Shared;
 
 static DOCUMENT: LazyLock<String> = LazyLock::new(|| {

@@ -54,6 +54,9 @@ routes! {
     "/v1/notes": get notes::list_notes, post notes::add_note;
     "/v1/notes/pinned": get notes::list_pinned_notes;
     "/v1/notes/{id}": patch notes::change_note, delete notes::remove_note;
+    "/v1/mcp/servers": get mcp::list_mcp_servers;
+    "/v1/mcp/servers/{name}": put mcp::put_mcp_server, delete mcp::remove_mcp_server;
+    "/v1/mcp/servers/{name}/restart": post mcp::restart_mcp_server;
     "/v1/usage": get usage::usage;
     "/v1/providers/quota": get usage::quota;
     "/v1/auth/links": post auth::create_link;

@@ -14,6 +14,7 @@ pub use find::FindFiles;
 pub use history::FileHistory;
 pub use new_file::NewFile;
 pub use read::ReadFiles;
+pub(super) use read::image;
 pub use read::image::format_of as image_format;
 
 /// The folder that a model names, resolved, and why reaching it needs an approval, if it does.

@@ -79,7 +79,8 @@ fn supervise(child: pid_t, lifeline: c_int, temp: Option<&CStr>) -> ! {
     }
 }
 
-/// Reaps children until `child` is among them (true), or the lifeline closes (false).
+/// Reaps children until `child` is among them (true), or the lifeline closes (false). A byte
+/// on the lifeline asks for `SIGTERM`.
 fn wait_for_exit(child: pid_t, status: &mut c_int) -> bool {
     extern "C" fn wake(_signal: c_int) {}
     // SAFETY: the pointers are to live values, and the handler does nothing.
@@ -97,7 +98,11 @@ fn wait_for_exit(child: pid_t, status: &mut c_int) -> bool {
             libc::FD_SET(LIFELINE, &mut readable);
             if libc::pselect(LIFELINE + 1, &mut readable, null_mut(), null_mut(), null(), &all_but_child) > 0
             {
-                return false;
+                let mut request = 0u8;
+                if libc::read(LIFELINE, (&raw mut request).cast(), 1) != 1 {
+                    return false;
+                }
+                libc::kill(-child, libc::SIGTERM);
             }
         }
     }

@@ -1,6 +1,6 @@
 //! `read_files`: pages of text, and images.
 
-pub(super) mod image;
+pub mod image;
 mod page;
 mod stream;
 
