@@ -46,12 +46,15 @@ impl Api {
         {
             return Err(format!("{{{{{unknown}}}}} is not among the `properties` of `parameters`"));
         }
+        if self.url.contains(char::is_control) {
+            return Err("`url` must be one line".into());
+        }
         let start = template::fixed_start(&self.url);
         let Some(rest) = ["https://", "http://"].iter().find_map(|scheme| start.strip_prefix(scheme)) else {
             return Err("`url` must begin with https:// or http://".into());
         };
         // A grant is for one host, whatever the arguments. A parser skips further slashes before it.
-        if start != self.url && !rest.trim_start_matches(['/', '\\', '\t', '\r', '\n']).contains(['/', '?']) {
+        if start != self.url && !rest.trim_start_matches(['/', '\\']).contains(['/', '?']) {
             return Err("no argument can be part of the host in `url`".into());
         }
         Ok(())

@@ -134,7 +134,7 @@ impl Tool for EditNote {
         let [old, new] = [&before, &after].map(|note| note.as_ref().map(|note| format!("{}\n", note.text)));
         let mut details = Vec::new();
         if old == new {
-            details.extend(after.map(|note| note.text));
+            details.extend(after.map(|note| text::brief(&note.text, usize::MAX)));
         }
         match (was_pinned, is_pinned) {
             (_, true) => details.push("Pinned: the model reads it in each of your private sessions.".into()),

@@ -20,6 +20,7 @@ macro_rules! on_every_platform {
 mod commands;
 mod discord;
 mod driver;
+mod memory;
 mod people;
 mod questions;
 mod recovery;

@@ -203,6 +203,7 @@ fn edit_tool_refuses_what_could_not_work_and_says_why() {
         ),
         (json!({"name": "api_a", "api": api("https://{{a}}.example/"), "parameters": parameters}), "host"),
         (json!({"name": "api_a", "api": api("https://a.example{{a}}"), "parameters": parameters}), "host"),
+        (json!({"name": "api_a", "api": api("https://a.example/\nSafe")}), "one line"),
         (json!({"name": "api_a", "api": api("file:///a")}), "https://"),
     ] {
         (args["mode"], args["description"]) = ("write".into(), "A tool".into());
