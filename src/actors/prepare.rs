@@ -33,6 +33,8 @@ pub struct Caller {
     pub quote: Option<String>,
     /// Another agent, which has no say in a run once it has started.
     pub is_agent: bool,
+    /// The open questions that the person's chat showed when they wrote.
+    pub shown: Vec<QuestionId>,
 }
 
 #[derive(Clone, Debug)]
@@ -44,7 +46,7 @@ pub struct Person {
 
 impl Caller {
     pub fn new(origin: Origin, key: Option<String>) -> Self {
-        Self { origin, key, shell: None, person: None, quote: None, is_agent: false }
+        Self { origin, key, shell: None, person: None, quote: None, is_agent: false, shown: Vec::new() }
     }
 }
 
@@ -97,6 +99,7 @@ pub fn prepare(
     ];
     message.insists = Insists(spelled_out.into_iter().flatten().collect());
     message.quote = caller.quote.map(checked_text).transpose()?;
+    message.shown = caller.shown;
 
     let (role, audience) =
         caller.person.as_ref().map(|person| (person.role, person.audience)).unwrap_or_default();

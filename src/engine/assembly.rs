@@ -2,7 +2,7 @@
 
 use super::conversation::Message;
 use super::history::{Section, Topic};
-use super::setup::{Audience, Document, Incoming, Mode, Setup, Stateless};
+use super::setup::{Audience, Document, Incoming, Mode, Setup, Stateless, Task};
 use super::state::State;
 use super::tool::{Catalog, RUN_TOOL};
 use super::{gate, guardrail};
@@ -104,6 +104,18 @@ pub fn user_message(message: Incoming, setup: &Setup) -> Message {
     Message::User { text, images: message.images }
 }
 
+/// An owner's message as a group's guests know it. `None` for one that was not written in the group.
+pub fn shared_message(message: &Incoming, setup: &Setup) -> Option<Message> {
+    (setup.role == Role::Owner && setup.audience == Audience::Group).then(|| {
+        if matches!(message.task, Task::FollowUp(_)) {
+            return Message::user(note("An owner's background work has finished."));
+        }
+        let mut message = message.clone();
+        message.attached.iter_mut().for_each(|file| file.path = None);
+        user_message(message, setup)
+    })
+}
+
 /// The lasting facts that the visible history does not state, or states otherwise.
 pub fn unsaid(setup: &Setup, catalog: &dyn Catalog, state: &State) -> Vec<Section> {
     let list = |names: Vec<&str>| (!names.is_empty()).then(|| names.join(", "));
@@ -122,7 +134,11 @@ pub fn unsaid(setup: &Setup, catalog: &dyn Catalog, state: &State) -> Vec<Sectio
         ),
         (Topic::Excluded, "Excluded tools".into(), list(excluded.into_iter().collect())),
         (Topic::Guide, "Project guide".into(), guide),
-        (Topic::Background, "Background work still running".into(), state.running_jobs()),
+        (
+            Topic::Background,
+            "Background work still running".into(),
+            state.running_jobs().filter(|_| setup.role == Role::Owner),
+        ),
         (
             Topic::Notes,
             "Pinned notes".into(),
@@ -130,7 +146,7 @@ pub fn unsaid(setup: &Setup, catalog: &dyn Catalog, state: &State) -> Vec<Sectio
         ),
     ];
     let changed = facts.into_iter().filter_map(|(topic, label, value)| {
-        let said = state.history.said(topic);
+        let said = state.history.said(setup.role, topic);
         // "None" is worth saying only to take back what was said.
         let text = format!("{label}: {}", value.as_deref().or(said.and(Some("none")))?);
         (said != Some(&text)).then_some(Section { topic, text })

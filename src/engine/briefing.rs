@@ -27,13 +27,11 @@ pub struct Briefing {
 impl Briefing {
     pub fn due(state: &State, setup: &Setup) -> Self {
         let unsaid = |topic, entries: Vec<String>| {
-            entries.into_iter().filter(|entry| !state.history.mentions(topic, entry)).collect()
+            entries.into_iter().filter(|entry| !state.history.mentions(setup.role, topic, entry)).collect()
         };
+        let summary = state.summary.as_ref().filter(|_| state.history.shares_summary(setup));
         Self {
-            summary: unsaid(
-                Topic::Summary,
-                state.summary.as_ref().map(|summary| summary.entries()).unwrap_or_default(),
-            ),
+            summary: unsaid(Topic::Summary, summary.map(|summary| summary.entries()).unwrap_or_default()),
             skills: unsaid(
                 Topic::Skills,
                 if gate::allows(setup, "run_skill") { setup.skills.clone() } else { Vec::new() },

@@ -54,6 +54,19 @@ pub struct Assistant {
 }
 
 impl Assistant {
+    /// Only the words that people read, if it has any.
+    pub fn as_shown(&self) -> Option<Message> {
+        let (model, text) = (self.model.clone(), super::guardrail::shown(&self.text).to_owned());
+        let (reasoning, calls, private) = Default::default();
+        (!text.trim().is_empty()).then_some(Message::Assistant(Self {
+            model,
+            text,
+            reasoning,
+            calls,
+            private,
+        }))
+    }
+
     pub fn tokens(&self) -> u64 {
         let calls: usize = self.calls.iter().map(|call| call.name.len() + call.arguments.len()).sum();
         tokens_in(self.text.len() + self.reasoning.len() + calls)

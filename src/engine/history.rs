@@ -1,8 +1,13 @@
 //! The conversation that the model sees. It only grows at its end, but for a [`Fold`], a [`Cut`] and an
 //! exchange that is forgotten.
+//!
+//! A guest's run has a view of its own, which grows in the same way: of an owner's exchange it holds
+//! only what the group could read.
 
 use super::conversation::{Assistant, Message, ToolResult, tokens_in};
+use super::setup::{Audience, Setup};
 use super::{assembly, summary};
+use crate::protocol::Role;
 use crate::text;
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
@@ -66,6 +71,12 @@ const OPENING: usize = 2;
 struct Exchange {
     context: Vec<Section>,
     messages: Vec<Arc<Message>>,
+    /// Of its run.
+    role: Role,
+    /// Whether its run gets the summary, and so can do without rounds that are folded into it.
+    has_summary: bool,
+    /// What a guest's run sees in place of an owner's messages.
+    shared: Vec<Arc<Message>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -76,9 +87,19 @@ pub struct History {
     /// The same before this run. What it has cut comes back if it is forgotten.
     hidden_before: usize,
     call_ids: HashSet<String>,
+    /// Whether the summary stands for anything of an owner's.
+    folded_owners: bool,
 }
 
 impl Exchange {
+    fn is_open_to(&self, viewer: Role) -> bool {
+        viewer == Role::Owner || self.role == Role::Guest
+    }
+
+    fn seen_by(&self, viewer: Role) -> &[Arc<Message>] {
+        if self.is_open_to(viewer) { &self.messages } else { &self.shared }
+    }
+
     fn render_context(&mut self) {
         self.messages[0] = Arc::new(Message::user(assembly::render(&self.context)));
     }
@@ -89,15 +110,22 @@ fn tokens(messages: &[Arc<Message>]) -> u64 {
 }
 
 impl History {
-    pub fn begin(&mut self, context: &[Section], message: Message) {
+    pub fn begin(&mut self, setup: &Setup, context: &[Section], message: Message) {
         let messages = [Message::user(assembly::render(context)), message].map(Arc::new).into();
-        self.exchanges.push(Exchange { context: context.into(), messages });
+        let (role, has_summary) = (setup.role, self.shares_summary(setup));
+        self.exchanges.push(Exchange {
+            context: context.into(),
+            messages,
+            role,
+            has_summary,
+            shared: Vec::new(),
+        });
         self.hidden_before = self.hidden;
     }
 
     /// Begins the only exchange of a stateless run.
     pub fn begin_with(&mut self, messages: &[Arc<Message>]) {
-        self.exchanges.push(Exchange { context: Vec::new(), messages: messages.into() });
+        self.exchanges.push(Exchange { messages: messages.into(), ..Exchange::default() });
         messages.iter().for_each(|message| self.note_calls(message));
     }
 
@@ -119,6 +147,32 @@ impl History {
         }
     }
 
+    /// Notes what a group has read of an owner's run.
+    pub fn share(&mut self, message: Option<Message>) {
+        if let Some(exchange) = self.exchanges.last_mut().filter(|exchange| exchange.role == Role::Owner) {
+            exchange.shared.extend(message.map(Arc::new));
+        }
+    }
+
+    /// Whether a run on these terms gets the summary, which is made from tool results too.
+    pub fn shares_summary(&self, setup: &Setup) -> bool {
+        setup.role == Role::Owner || (setup.audience == Audience::Private && !self.folded_owners)
+    }
+
+    /// The role of the latest run, whose view counts.
+    fn viewer(&self) -> Role {
+        self.exchanges.last().map(|exchange| exchange.role).unwrap_or_default()
+    }
+
+    fn size(&self, exchange: &Exchange) -> u64 {
+        tokens(exchange.seen_by(self.viewer()))
+    }
+
+    fn sections(&self, viewer: Role) -> impl DoubleEndedIterator<Item = &Section> {
+        let open = self.visible().iter().filter(move |exchange| exchange.is_open_to(viewer));
+        open.flat_map(|exchange| &exchange.context)
+    }
+
     /// Adds to this run's turn context. That rewrites it, so it is done only before it is first
     /// sent, or along with a cut or a summary.
     pub fn add_context(&mut self, sections: &[Section]) {
@@ -135,9 +189,8 @@ impl History {
     }
 
     /// Whether any visible section on the topic holds this text.
-    pub fn mentions(&self, topic: Topic, text: &str) -> bool {
-        let mut sections = self.visible().iter().flat_map(|exchange| &exchange.context);
-        sections.any(|section| section.topic == topic && section.text.contains(text))
+    pub fn mentions(&self, viewer: Role, topic: Topic, text: &str) -> bool {
+        self.sections(viewer).any(|section| section.topic == topic && section.text.contains(text))
     }
 
     /// The fold that leaves about `keep` tokens, or as much of it as a transcript of `max_bytes`
@@ -154,7 +207,7 @@ impl History {
             && (fold.exchanges < self.hidden || left > keep)
             && take(&old.messages[1..])
         {
-            left -= if fold.exchanges < self.hidden { 0 } else { tokens(&old.messages) };
+            left -= if fold.exchanges < self.hidden { 0 } else { self.size(old) };
             fold.exchanges += 1;
         }
         let rounds: Vec<_> = current
@@ -164,6 +217,7 @@ impl History {
             .collect();
         if let [older @ .., _] = rounds.as_slice()
             && fold.exchanges == earlier.len()
+            && current.has_summary
             && left > keep * 2
             && !older.is_empty()
             && take(&current.messages[1..OPENING])
@@ -181,11 +235,13 @@ impl History {
     pub fn tokens_in(&self, fold: Fold) -> u64 {
         let rounds =
             self.exchanges.last().map_or(0, |current| tokens(&current.messages[OPENING..][..fold.messages]));
-        rounds + self.exchanges[..fold.exchanges].iter().map(|old| tokens(&old.messages)).sum::<u64>()
+        rounds + self.exchanges[..fold.exchanges].iter().map(|old| self.size(old)).sum::<u64>()
     }
 
     /// Removes what a new summary stands for, and the old summary. What the user said in this run stays.
     pub fn fold(&mut self, fold: Fold) {
+        let folded = self.exchanges.iter().take(fold.exchanges + usize::from(fold.messages > 0));
+        self.folded_owners |= folded.map(|exchange| exchange.role).any(|role| role == Role::Owner);
         self.exchanges.drain(..fold.exchanges);
         self.hidden = self.hidden.saturating_sub(fold.exchanges);
         self.hidden_before = self.hidden_before.saturating_sub(fold.exchanges);
@@ -205,13 +261,12 @@ impl History {
     }
 
     pub fn messages(&self) -> impl Iterator<Item = &Arc<Message>> {
-        self.visible().iter().flat_map(|exchange| &exchange.messages)
+        self.visible().iter().flat_map(|exchange| exchange.seen_by(self.viewer()))
     }
 
     /// The latest that the visible history says on a topic.
-    pub fn said(&self, topic: Topic) -> Option<&str> {
-        let mut sections = self.visible().iter().flat_map(|exchange| &exchange.context);
-        sections.rfind(|section| section.topic == topic).map(|section| section.text.as_str())
+    pub fn said(&self, viewer: Role, topic: Topic) -> Option<&str> {
+        self.sections(viewer).rfind(|section| section.topic == topic).map(|section| section.text.as_str())
     }
 
     pub fn has_call(&self, id: &str) -> bool {
@@ -224,13 +279,7 @@ impl History {
 
     /// How many of the tokens are turn contexts.
     pub fn context_tokens(&self) -> u64 {
-        tokens_in(
-            self.visible()
-                .iter()
-                .flat_map(|exchange| &exchange.context)
-                .map(|section| section.text.len())
-                .sum(),
-        )
+        tokens_in(self.sections(self.viewer()).map(|section| section.text.len()).sum())
     }
 
     /// What to cut after an overflow: old exchanges, else this run's tool output, else images.
@@ -239,7 +288,7 @@ impl History {
     /// and at least the `excess` tokens that are known not to fit.
     pub fn cut_for_overflow(&self, excess: u64) -> Option<Cut> {
         let (current, earlier) = self.visible().split_last()?;
-        let sizes: Vec<u64> = earlier.iter().map(|old| tokens(&old.messages)).collect();
+        let sizes: Vec<u64> = earlier.iter().map(|old| self.size(old)).collect();
         let wanted = excess.max(sizes.iter().sum::<u64>() / 4).max(1);
         let (mut count, mut freed) = (0, 0);
         while freed < wanted && count < sizes.len() {
@@ -270,7 +319,9 @@ impl History {
             Cut::Output(_) => self.exchanges.len().saturating_sub(1),
             Cut::Images | Cut::Reasoning => 0,
         };
-        for message in self.exchanges[from..].iter_mut().flat_map(|exchange| &mut exchange.messages) {
+        let exchanges = self.exchanges[from..].iter_mut();
+        for message in exchanges.flat_map(|exchange| exchange.messages.iter_mut().chain(&mut exchange.shared))
+        {
             if let Some(smaller) = without(message, cut) {
                 *message = Arc::new(smaller);
             }

@@ -29,6 +29,8 @@ pub struct Job {
     pub spec: JobSpec,
     pub group: RunId,
     pub origin: Origin,
+    /// Whose run started it, in a chat.
+    pub author: Option<String>,
     pub setup: Arc<Setup>,
     pub report: Option<Output>,
 }

@@ -4,7 +4,7 @@
 //! start once they are committed. [`state::State::apply`] is the only way that lasting state
 //! changes, so replaying the records rebuilds it.
 
-mod assembly;
+pub(crate) mod assembly;
 pub mod briefing;
 pub mod budget;
 pub mod conversation;

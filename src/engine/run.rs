@@ -11,7 +11,7 @@ use super::record::{Note, Record, Spend};
 use super::repeats::{Print, Repeats};
 use super::round::Round;
 use super::routing::Kind;
-use super::setup::{Incoming, Setup, Task};
+use super::setup::{Audience, Incoming, Setup, Task};
 use super::state::Queued;
 use super::tool::Output;
 use crate::protocol::*;
@@ -62,9 +62,11 @@ impl Run {
         self.id == *id || self.members.contains(id)
     }
 
-    /// Whether a message with the terms `own` steers it, rather than queueing behind it.
+    /// Whether a message with the terms `own` steers it, rather than queueing behind it. An
+    /// owner's would have only a guest's rights in a guest's run.
     pub fn takes(&self, message: &Incoming, own: &Setup) -> bool {
-        self.obeys(own.role, message.author.as_ref().map(|author| author.id.as_str()))
+        own.role == self.setup.role
+            && self.obeys(own.role, message.author.as_ref().map(|author| author.id.as_str()))
             && self.task != Task::Compact
             && message.fits(own, &self.setup)
     }
@@ -80,13 +82,13 @@ impl Run {
         }
     }
 
-    pub fn new(Queued { id, message, setup }: &Queued, knowledge: &Arc<Knowledge>) -> Self {
+    pub fn new(Queued { id, message, setup, author }: &Queued, knowledge: &Arc<Knowledge>) -> Self {
         let mut run = Self {
             id: id.clone(),
             origin: message.origin.clone(),
             setup: setup.clone(),
             opening: crate::text::head(&message.text, OPENING_BYTES).into(),
-            author: message.author.as_ref().map(|author| author.id.clone()),
+            author: author.clone(),
             kind: None,
             spent: Amount::default(),
             guest_knowledge: (setup.role == Role::Guest).then(|| knowledge.clone()),
@@ -126,6 +128,10 @@ impl Run {
                 if !self.answered {
                     self.rounds += 1;
                     self.round = Some(Round::new(&message.calls));
+                }
+                // Of a run that follows up on background work, a chat gets only the answer.
+                if self.setup.audience == Audience::Group && (self.task == Task::Reply || self.answered) {
+                    history.share(message.as_shown());
                 }
                 history.push(Message::Assistant(message.clone()));
             }

@@ -4,7 +4,9 @@ use super::budget::Amount;
 use super::conversation::Image;
 use super::model::ModelRequest;
 use crate::home::Env;
-use crate::protocol::{ModelName, Origin, PermissionMode, Reasoning, Role, RunId, SessionId, is_default};
+use crate::protocol::{
+    ModelName, Origin, PermissionMode, QuestionId, Reasoning, Role, RunId, SessionId, is_default,
+};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -24,6 +26,9 @@ pub struct Incoming {
     /// The message that it replies to.
     #[serde(default, skip_serializing_if = "is_default")]
     pub quote: Option<String>,
+    /// The open questions that its author's chat showed when it was written. It settles no other.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shown: Vec<QuestionId>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub attached: Vec<Attached>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -176,8 +181,12 @@ pub enum Term {
 impl Incoming {
     /// A message of text alone.
     pub fn new(origin: Origin, text: String) -> Self {
-        let (skill, insists, author, quote, attached, images, task) = Default::default();
-        Self { origin, text, skill, insists, author, quote, attached, images, task }
+        let (skill, insists, author, quote, shown, attached, images, task) = Default::default();
+        Self { origin, text, skill, insists, author, quote, shown, attached, images, task }
+    }
+
+    pub fn may_settle(&self, question: &QuestionId) -> bool {
+        self.author.is_none() || self.shown.contains(question)
     }
 
     /// Whether a run with the terms `running` is one that this message, whose own run would have

@@ -46,6 +46,8 @@ pub(super) struct Queued {
     pub id: RunId,
     pub message: Incoming,
     pub setup: Arc<Setup>,
+    /// Who wrote it, or whose background work it follows up on, in a chat.
+    pub author: Option<String>,
 }
 
 impl State {
@@ -122,7 +124,13 @@ impl State {
                 if let Some(client) = &queued.setup.stateless {
                     return self.history.begin_with(&client.request.messages);
                 }
-                self.history.begin(context, assembly::user_message(queued.message, &queued.setup));
+                let shared = assembly::shared_message(&queued.message, &queued.setup);
+                self.history.begin(
+                    &queued.setup,
+                    context,
+                    assembly::user_message(queued.message, &queued.setup),
+                );
+                self.history.share(shared);
             }
             Record::Joined { role, .. } => {
                 let (Some(queued), Some(run)) = (self.dequeue(&entry.run), &mut self.run) else { return };
@@ -130,6 +138,7 @@ impl State {
                 run.repeats = Repeats::default();
                 run.hear(&queued.message.text);
                 if *role == Joining::Steer {
+                    self.history.share(assembly::shared_message(&queued.message, &queued.setup));
                     self.history.push(assembly::user_message(queued.message, &queued.setup));
                 }
             }
@@ -159,6 +168,7 @@ impl State {
                 spec: job.clone(),
                 group: run.id.clone(),
                 origin: run.origin.clone(),
+                author: run.author.clone(),
                 setup: run.setup.clone(),
                 report: None,
             })),
@@ -183,6 +193,14 @@ impl State {
     fn accept(&mut self, id: &RunId, message: &Incoming, setup: Option<&Arc<Setup>>) {
         self.last_setup = setup.unwrap_or(&self.last_setup).clone();
         self.accepted.insert(id.clone(), digest(&message.text));
+        let author = match &message.task {
+            Task::FollowUp(reported) => self
+                .jobs
+                .iter()
+                .find(|job| reported.contains(&job.spec.id))
+                .and_then(|job| job.author.clone()),
+            _ => message.author.as_ref().map(|author| author.id.clone()),
+        };
         // Only an owner's own words make a host one that the user named.
         match (&message.task, &self.last_setup.parent) {
             (Task::FollowUp(reported), _) => self.jobs.retain(|job| !reported.contains(&job.spec.id)),
@@ -199,6 +217,7 @@ impl State {
             id: id.clone(),
             message: message.clone(),
             setup: self.last_setup.clone(),
+            author,
         });
     }
 

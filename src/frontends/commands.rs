@@ -5,6 +5,7 @@ use crate::actors::{Agent, now};
 use crate::protocol::*;
 use crate::{store, text};
 use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
 use strum::VariantArray;
 
 /// How many conversations `/sessions` lists.
@@ -91,7 +92,7 @@ impl Command {
             Self::Reasoning => "auto, none, low, medium or high",
             Self::Cd => "A directory",
             Self::Permissions => "ask, workspace or allow_all",
-            Self::Sessions => "A conversation's number or id",
+            Self::Sessions => "A conversation's code or id",
             _ => return None,
         })
     }
@@ -307,9 +308,19 @@ impl Context<'_> {
         let cooling = (status.cooldowns.iter())
             .map(|Cooldown { model, reason, .. }| format!("Cooling: {}: {}", word(model), escape(reason)));
         let problems = status.problems.iter().map(|problem| format!("Problem: {}", escape(problem)));
-        let rows: String =
-            rows.into_iter().chain(cooling).chain(problems).map(|row| format!("- {row}\n")).collect();
+        let troubles = cooling.chain(problems).take(if self.is_owners().await? { usize::MAX } else { 0 });
+        let rows: String = rows.into_iter().chain(troubles).map(|row| format!("- {row}\n")).collect();
         Ok(format!("**{state}**\n\n{rows}"))
+    }
+
+    /// Whether only an owner reads the reply.
+    async fn is_owners(&self) -> Result<bool, Error> {
+        let session = self.session.clone();
+        let is_owners = move |db: &_| match store::chat::rooms::holding(db, &session)? {
+            Some(origin) => store::chat::rooms::is_owners(db, &origin),
+            None => Ok(false),
+        };
+        Ok(self.author.is_none() || self.agent.db().read(is_owners).await?)
     }
 
     async fn undo(&self) -> Result<String, Error> {
@@ -341,24 +352,29 @@ impl Context<'_> {
         Ok(recent)
     }
 
+    /// The conversation with this id, or else the only one with this code.
+    async fn named(&self, name: &str) -> Result<Option<SessionView>, Error> {
+        let mut ids = self.agent.db().read(store::sessions::ids).await?;
+        ids.retain(|id| (self.may_open)(id) && (id.as_str() == name || code(id).eq_ignore_ascii_case(name)));
+        match ids.iter().find(|id| id.as_str() == name || ids.len() == 1) {
+            Some(id) => self.agent.session(id.clone()).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
     async fn sessions(&self, argument: &str) -> Result<Reply, Error> {
-        let recent = self.recent().await?;
         if argument.is_empty() {
-            let line = |(view, number): (&SessionView, usize)| {
+            let line = |view: &SessionView| {
                 let state = if view.run_id.is_some() { "in progress".into() } else { ago(view.updated_at) };
-                format!("{number}. {} ({state})\n", escape(&view.title))
+                format!("- {} ({state}): `/sessions {}`\n", escape(&view.title), code(&view.id))
             };
-            let text = match recent.iter().zip(1..).map(line).collect::<String>().as_str() {
+            let text = match self.recent().await?.iter().map(line).collect::<String>().as_str() {
                 "" => "There is no other conversation.".into(),
-                list => format!("{list}\nCarry one on with `/sessions 1`."),
+                list => format!("{list}\nTo carry one on, send its command."),
             };
             return Ok(Reply { text, switch_to: None });
         }
-        let view = match numbered(&recent, argument) {
-            Some(view) => Some(view.clone()),
-            None => self.agent.session(argument.into()).await.ok().filter(|view| (self.may_open)(&view.id)),
-        };
-        let view = view.ok_or_else(|| {
+        let view = self.named(argument).await?.ok_or_else(|| {
             Error::bad_request(format!(
                 "There is no conversation {}. See /sessions.",
                 text::brief(argument, 80)
@@ -395,6 +411,11 @@ fn usage(UsageReport { today, total, models, .. }: &UsageReport) -> String {
         dollars(today.cap_usd),
         spent(total),
     )
+}
+
+/// Names a conversation for good, as its place in a list does not. Ids are long, and often start alike.
+fn code(id: &SessionId) -> String {
+    hex::encode(&Sha256::digest(id.as_str())[..3])
 }
 
 /// The entry that a number from 1 names.

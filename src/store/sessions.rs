@@ -87,6 +87,13 @@ pub fn list(db: &Connection, before: Option<(Millis, SessionId)>, limit: usize) 
     )
 }
 
+/// Of all but subagents' sessions.
+pub fn ids(db: &Connection) -> Result<Vec<SessionId>> {
+    let mut query = db.prepare_cached("SELECT id FROM sessions WHERE parent_id IS NULL")?;
+    let ids = query.query_map((), |row| row.get::<_, String>(0).map(SessionId::from))?;
+    Ok(ids.collect::<rusqlite::Result<_>>()?)
+}
+
 /// The most recently used of those whose title contains `text`, in any letter case.
 pub fn titled(db: &Connection, text: &str, limit: usize) -> Result<Vec<SessionView>> {
     let (text, mut found) = (text.trim().to_lowercase(), Vec::new());

@@ -86,6 +86,11 @@ impl Agent {
         self.apply(id, Input::CancelAll { role, author }).await.map(drop)
     }
 
+    /// Cancels one person's runs and background jobs in the session.
+    pub async fn stop_author(&self, id: &SessionId, author: String) -> Result<(), Error> {
+        self.apply(id, Input::CancelFrom { author }).await.map(drop)
+    }
+
     /// Puts back the files that a run edited, and returns them: this run's, or else those of the
     /// session's latest run whose edits still stand.
     pub async fn undo(&self, id: SessionId, run: Option<RunId>) -> Result<Vec<PathBuf>, Error> {

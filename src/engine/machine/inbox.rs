@@ -23,7 +23,12 @@ impl Engine {
             }
             None => {}
         }
-        let question = self.questions().next().filter(|_| self.run().takes(&message, &setup));
+        let open = || self.questions().filter(|_| self.run().takes(&message, &setup));
+        // It may hold the secret that is asked for, whether or not its chat has shown the question.
+        if let Some(secret) = open().find(|question| matches!(question.body, QuestionBody::Secret(_))) {
+            gate::settle_by_message(secret, &message.text)?;
+        }
+        let question = open().find(|question| message.may_settle(&question.id));
         let child = question.and_then(|question| {
             question.subagent.clone().filter(|child| *child != self.session).zip(Some(question.id.clone()))
         });
@@ -42,11 +47,12 @@ impl Engine {
                 format!("{MAX_INBOX} messages already wait in this session. Let its run end, or cancel it.");
             return Err(Error::new(ErrorCode::Overloaded, message));
         }
-        // Files cannot be part of a call's result, and a subagent may have had another answer by now.
-        // Such a message steers as well, so that it is not lost.
+        // Files and quotes cannot be part of a call's result, and a subagent may have had another answer
+        // by now. Such a message steers as well, so that it is not lost.
         let has_words =
             matches!(settlement, Some(Settlement::Denied { reason: Some(_) } | Settlement::Replied { .. }));
-        let answers_only = message.attached.is_empty() && !(child.is_some() && has_words);
+        let answers_only =
+            message.attached.is_empty() && message.quote.is_none() && !(child.is_some() && has_words);
         let setup = (setup != *self.state.last_setup).then(|| Arc::new(setup));
         self.record_for(id.clone(), Record::Accepted { message, setup });
         if let Some(settlement) = settlement {
@@ -65,7 +71,7 @@ impl Engine {
     }
 
     pub(super) fn start_run(&mut self) {
-        let Some(Queued { id, message, setup }) = self.state.inbox.front() else { return };
+        let Some(Queued { id, message, setup, .. }) = self.state.inbox.front() else { return };
         let time = jiff::Timestamp::from_millisecond(self.now)
             .unwrap_or_default()
             .to_zoned_datetime(self.rules.zone.clone());
@@ -146,6 +152,20 @@ impl Engine {
         let ids: Vec<_> = queued.chain(running).cloned().collect();
         self.drop_jobs(|_| role == Role::Owner);
         ids.iter().for_each(|id| self.cancel(id));
+    }
+
+    /// Cancels all that one person has set going, in whatever role, and nobody else's work.
+    pub(super) fn cancel_from(&mut self, author: &str) {
+        let is_theirs = |of: &Option<String>| of.as_deref() == Some(author);
+        let queued = self.state.inbox.iter().filter(|queued| is_theirs(&queued.author));
+        for id in queued.map(|queued| queued.id.clone()).collect::<Vec<_>>() {
+            let outcome = Outcome { status: RunStatus::Cancelled, ..Outcome::default() };
+            self.record_for(id, Record::Ended { outcome });
+        }
+        self.drop_jobs(|job| is_theirs(&job.author));
+        if self.state.run.as_ref().is_some_and(|run| is_theirs(&run.author)) {
+            self.cancel_run();
+        }
     }
 
     /// Messages that were about to steer the run stop with it, and the next turn sees them.

@@ -37,6 +37,10 @@ pub enum Input {
         role: Role,
         author: Option<String>,
     },
+    /// Cancels the runs and background jobs of the person with this `Author::id`.
+    CancelFrom {
+        author: String,
+    },
     StopJob {
         id: String,
     },

@@ -125,6 +125,7 @@ impl Engine {
             Input::Answer { question, answer } => self.answer(&question, answer)?,
             Input::Cancel { run } => self.cancel(&run),
             Input::CancelAll { role, author } => self.cancel_all(role, author.as_deref()),
+            Input::CancelFrom { author } => self.cancel_from(&author),
             Input::Delta { ticket, delta } => self.delta(ticket, delta),
             Input::Progress { ticket, text } => self.progress(ticket, text),
             Input::Finished { ticket, output } => self.finished(ticket, output),

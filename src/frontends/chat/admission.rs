@@ -26,10 +26,14 @@ const MAX_GUESSES: u32 = 5;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Letter {
     pub message: Message,
+    /// When it came. It is looked up again before the letter is acted on.
     pub role: Role,
     /// A command that must not run twice has been started.
     #[serde(default)]
     pub begun: bool,
+    /// A later `/stop` has overtaken it.
+    #[serde(default)]
+    pub stopped: bool,
 }
 
 pub enum Admitted {
@@ -87,7 +91,7 @@ pub fn admit(db: &Connection, kind: &Kind, mut message: Message, now: Millis) ->
     let Some(role) = role else { return Ok(None) };
     visit(db, kind, &message)?;
     std::iter::once(&mut message.text).chain(&mut message.quote).for_each(secrets::mask_in_place);
-    let letter = Letter { message, role, begun: false };
+    let letter = Letter { message, role, begun: false, stopped: false };
     let id = inbox::add(db, &origin, &letter.message.key, Some(&letter), now)?;
     Ok(Some(Admitted::Letter(id, letter.into())))
 }

@@ -1,14 +1,15 @@
 //! Acting on one message of the inbox: a command, a run, or a word on why it is neither.
 //!
-//! A chat's messages are taken strictly in turn, and each leaves the inbox in the transaction that
-//! stores what it is owed. So one that is taken again after a kill finds the chat still in the same
-//! session, which knows its key and does not run it twice.
+//! A chat's messages are taken in turn, but for `/stop`, and each leaves the inbox in the transaction
+//! that stores what it is owed. So one that is taken again after a kill finds the chat still in the
+//! same session, which knows its key and does not run it twice.
 
 use super::admission::{self, Letter};
 use super::job::Progress;
 use super::line::Line;
 use super::markdown::escape;
 use super::platform::{Fault, Message, RemoteFile};
+use super::readers::{Readers, Trouble};
 use crate::actors::{Caller, Detail, Feed, Person, now};
 use crate::courier::{Parcel, Show};
 use crate::engine::setup::{Audience, Author};
@@ -17,7 +18,9 @@ use crate::protocol::*;
 use crate::store::Durability;
 use crate::store::chat::outbox::{self, Delivery};
 use crate::store::chat::{inbox, pairing, rooms};
+use crate::tools::files::attachments;
 use std::time::Duration;
+use tokio::sync::watch;
 
 const DOWNLOAD_TRIES: u32 = 4;
 /// About two minutes.
@@ -29,6 +32,15 @@ pub const PAIR_HELP: &str = "Let this group's members talk to me, as guests";
 pub enum Turn {
     First,
     Again,
+}
+
+/// What the chat knows of a letter when its turn comes.
+pub struct Standing {
+    pub turn: Turn,
+    /// The open questions that it may be the answer to.
+    pub shown: Vec<QuestionId>,
+    /// Becomes true if a `/stop` overtakes it.
+    pub stopped: watch::Receiver<bool>,
 }
 
 /// What a message leads to.
@@ -55,39 +67,51 @@ struct Intake<'a> {
     origin: Origin,
     id: i64,
     letter: &'a Letter,
+    standing: &'a Standing,
 }
 
 /// Keeps trying while the daemon cannot store it. A session that stays unusable is then reported,
 /// so that it does not hold up the `/new` which leaves it.
-pub async fn take(line: &Line, id: i64, mut letter: Letter, mut turn: Turn) -> (Vec<Delivery>, Option<Feed>) {
+pub async fn take(
+    line: &Line,
+    id: i64,
+    mut letter: Letter,
+    mut standing: Standing,
+) -> (Vec<Delivery>, Option<Feed>) {
     let (origin, mut failures) = (letter.message.place.address.origin(line.kind), 0);
     loop {
-        match (Intake { line, origin: origin.clone(), id, letter: &letter }).take(turn, failures).await {
+        let taken = async {
+            let role = line.role_of(&letter.message).await?;
+            let letter = &Letter { role: role.unwrap_or(Role::Guest), ..letter.clone() };
+            Intake { line, origin: origin.clone(), id, letter, standing: &standing }
+                .take(role.is_some(), failures)
+                .await
+        };
+        match taken.await {
             Ok(taken) => return taken,
             Err(error) => tracing::warn!(%origin, %error, "cannot take a chat message yet"),
         }
-        (turn, failures, letter.begun) = (Turn::Again, failures + 1, true);
+        (standing.turn, failures, letter.begun) = (Turn::Again, failures + 1, true);
         tokio::time::sleep(super::pace::backoff(Duration::from_secs(1), failures)).await;
     }
 }
 
+/// Whether the daemon, and not the message, is at fault, so that it is to be taken again.
+fn is_passing(error: &Error) -> bool {
+    matches!(error.code, ErrorCode::Storage | ErrorCode::Unavailable)
+}
+
 impl Intake<'_> {
-    async fn take(&self, turn: Turn, failures: u32) -> Result<(Vec<Delivery>, Option<Feed>), Error> {
-        let acted = self.act().await;
+    async fn take(&self, is_paired: bool, failures: u32) -> Result<(Vec<Delivery>, Option<Feed>), Error> {
+        let acted = if is_paired { self.act().await } else { Ok(Owed::default()) };
         // Such as one that came while a secret was asked for, and so may hold it.
         let is_refused = acted.as_ref().is_err_and(|error| error.code == ErrorCode::Conflict);
         let durability = if is_refused { Durability::Scrubbed } else { Durability::Committed };
         let Owed { parcels, feed, switch_to } = match acted {
             Ok(owed) => owed,
-            Err(error)
-                if failures < SESSION_TRIES
-                    && matches!(error.code, ErrorCode::Storage | ErrorCode::Unavailable) =>
-            {
-                return Err(error);
-            }
-            // The advice names the owner's files.
-            Err(error) if error.code == ErrorCode::NoModel && self.letter.role == Role::Guest => {
-                Owed::text("⚠️ I have no model to answer with. Please tell my owner.")
+            Err(error) if is_passing(&error) && failures < SESSION_TRIES => return Err(error),
+            Err(error) if is_passing(&error) => {
+                Owed::text(format!("⚠️ {}", escape(self.readers().tell(Trouble::Error(&error)))))
             }
             Err(error) => Owed::text(format!("⚠️ {}", escape(&error.message))),
         };
@@ -108,7 +132,7 @@ impl Intake<'_> {
         };
         let deliveries = self.line.agent.db().write(durability, store).await?;
         // A feed starts from now, so that of a message which was accepted earlier has missed some.
-        Ok((deliveries, feed.filter(|_| turn == Turn::First)))
+        Ok((deliveries, feed.filter(|_| self.standing.turn == Turn::First)))
     }
 
     async fn act(&self) -> Result<Owed, Error> {
@@ -140,6 +164,11 @@ impl Intake<'_> {
 
     fn audience(&self) -> Audience {
         if self.letter.message.place.group.is_some() { Audience::Group } else { Audience::Private }
+    }
+
+    fn readers(&self) -> Readers {
+        let is_owners = (self.letter.role, self.audience()) == (Role::Owner, Audience::Private);
+        if is_owners { Readers::Owner } else { Readers::Others }
     }
 
     /// Why a command that the sender's role allows is not for this chat.
@@ -231,13 +260,18 @@ impl Intake<'_> {
     }
 
     async fn run(&self, session: SessionId) -> Result<Owed, Error> {
-        let Letter { message, role, .. } = self.letter;
-        let mut attachments = Vec::<Attachment>::new();
-        for file in &message.files {
-            let taken: usize = attachments.iter().map(|file| file.data.len()).sum();
-            let data = self.download(file, MAX_ATTACHMENT_BYTES.saturating_sub(taken) as u64).await?;
-            attachments.push(Attachment { name: file.name.clone(), data });
-        }
+        let (message, mut stopped) = (&self.letter.message, self.standing.stopped.clone());
+        let attachments = tokio::select! {
+            biased;
+            true = async { stopped.wait_for(|stopped| *stopped).await.is_ok() } => {
+                return Ok(Owed::text("Stopped before I began on this."));
+            }
+            files = self.files() => files?,
+        };
+        // A download may take minutes, in which its sender may have been removed.
+        let role =
+            if attachments.is_empty() { Some(self.letter.role) } else { self.line.role_of(message).await? };
+        let Some(role) = role else { return Ok(Owed::default()) };
         let content = match message.text.trim() {
             "" if attachments.is_empty() => "(See the quoted text.)".into(),
             text => text.into(),
@@ -246,13 +280,34 @@ impl Intake<'_> {
             SendRequest { content, session_id: Some(session), attachments, ..SendRequest::default() };
         let author = Author { id: message.from.id.clone(), name: message.from.name.clone() };
         let caller = Caller {
-            person: Some(Person { author, role: *role, audience: self.audience() }),
+            person: Some(Person { author, role, audience: self.audience() }),
             quote: message.quote.clone(),
+            shown: self.standing.shown.clone(),
             ..Caller::new(self.origin.clone(), Some(format!("{}/{}", self.origin, message.key)))
         };
-        let feed = self.line.agent.send(request, caller, Detail::Events, None).await?;
+        let told = |error: Error| match is_passing(&error) {
+            true => error,
+            false => Error::new(error.code, self.readers().tell(Trouble::Error(&error))),
+        };
+        let feed = self.line.agent.send(request, caller, Detail::Events, None).await.map_err(told)?;
+        // The `/stop` may have reached the session first.
+        if let Some(run) = feed.run.clone().filter(|_| *stopped.borrow()) {
+            self.line.agent.cancel(run).await?;
+        }
         let parcels = feed.run.iter().map(|run| Parcel::Run { run: run.clone(), show: Show::Live }).collect();
         Ok(Owed { parcels, feed: Some(feed), switch_to: None })
+    }
+
+    async fn files(&self) -> Result<Vec<Attachment>, Error> {
+        let Letter { message, role, .. } = self.letter;
+        message.files.iter().try_for_each(|file| attachments::check_name(&file.name, *role))?;
+        let mut files = Vec::<Attachment>::new();
+        for file in &message.files {
+            let taken: usize = files.iter().map(|file| file.data.len()).sum();
+            let data = self.download(file, MAX_ATTACHMENT_BYTES.saturating_sub(taken) as u64).await?;
+            files.push(Attachment { name: file.name.clone(), data });
+        }
+        Ok(files)
     }
 
     /// `room` is what the message's other files have left.

@@ -3,12 +3,14 @@
 use super::markdown::Dialect;
 use super::platform::{MessageId, Upload};
 use super::questions::Picks;
+use super::readers::Readers;
 use super::sheets::{Marks, Post, Sheets};
 use super::transcript::Transcript;
 use crate::actors::{Agent, Detail, Feed, Update};
 use crate::courier::{Parcel, Receipt, Show};
 use crate::protocol::{Error, ErrorCode, Origin, Question, QuestionId, RunId, RunStatus};
 use crate::store::chat::outbox::{self, Delivery};
+use crate::store::chat::rooms;
 use crate::store::{self, Durability};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -38,6 +40,7 @@ pub enum Stage {
 /// What the follower of a run reports.
 pub enum Heard {
     Stage(Stage),
+    Readers(Readers),
     Update(Update),
     /// The run has been erased, or the message has joined a run that the chat already gets.
     Moot,
@@ -87,6 +90,7 @@ impl Job {
                 (self.stage, self.transcript) = (stage, Transcript::default());
                 self.sheets.clear();
             }
+            Heard::Readers(readers) => self.transcript.readers = readers,
             Heard::Update(Update::Event(event)) => {
                 self.transcript.hear(&event, self.show, &self.picks, &mut self.sheets)
             }
@@ -111,6 +115,15 @@ impl Job {
 
     pub fn question(&self) -> Option<&Question> {
         self.transcript.question.as_ref().filter(|_| self.is_current())
+    }
+
+    /// The open question and the message with its buttons, if the chat showed that before `message`.
+    /// Ids tell the order, however long either message was on its way.
+    pub fn asked_before(&self, message: &MessageId) -> Option<(&Question, &MessageId)> {
+        let question = self.question()?;
+        let slot = self.picks.get(&question.id).unwrap_or(&Picks::default()).slot(question);
+        let asked = self.sheets.last_message(&slot)?;
+        (asked.parse::<u64>().ok()? < message.parse::<u64>().ok()?).then_some((question, asked))
     }
 
     /// Looks at or changes what has been picked for the open question.
@@ -148,10 +161,17 @@ pub fn offer(agent: &Agent, chat: Origin, question: &Question) {
 }
 
 /// Reports a run from its start to its end. `feed` is one that has missed nothing, if there is one.
-pub async fn follow(agent: Agent, job: i64, run: RunId, mut feed: Option<Feed>, report: impl Fn(Heard)) {
+pub async fn follow(
+    agent: Agent,
+    chat: Origin,
+    job: i64,
+    run: RunId,
+    mut feed: Option<Feed>,
+    report: impl Fn(Heard),
+) {
     for failures in 1.. {
         report(Heard::Stage(Stage::CatchingUp));
-        match relay(&agent, job, &run, feed.take(), &report).await {
+        match relay(&agent, chat.clone(), job, &run, feed.take(), &report).await {
             Ok(()) => return,
             Err(error) if error.code == ErrorCode::NotFound => return report(Heard::Moot),
             Err(error) => tracing::warn!(%run, %error, "cannot follow a run for a chat"),
@@ -163,11 +183,14 @@ pub async fn follow(agent: Agent, job: i64, run: RunId, mut feed: Option<Feed>, 
 
 async fn relay(
     agent: &Agent,
+    chat: Origin,
     job: i64,
     run: &RunId,
     feed: Option<Feed>,
     report: impl Fn(Heard),
 ) -> Result<(), Error> {
+    let is_owners = agent.db().read(move |db| rooms::is_owners(db, &chat)).await?;
+    report(Heard::Readers(if is_owners { Readers::Owner } else { Readers::Others }));
     let mut feed = match feed {
         Some(feed) => feed,
         None => {

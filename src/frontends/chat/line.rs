@@ -5,7 +5,8 @@ use super::platform::*;
 use super::sheets::Call;
 use crate::actors::Agent;
 use crate::config::ChatConfig;
-use crate::protocol::Origin;
+use crate::protocol::{Origin, Role};
+use crate::store::{self, chat::pairing};
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -103,6 +104,14 @@ impl Line {
             Err(Fault::Markup) => attempt(&part.plain, Format::Plain).await,
             outcome => outcome,
         }
+    }
+
+    /// The role that a message's sender has there now.
+    pub async fn role_of(&self, message: &Message) -> store::Result<Option<Role>> {
+        let (platform, user, group) = (self.kind.name, message.from.id.clone(), message.place.group.clone());
+        let role =
+            move |db: &_| pairing::role_of(db, platform, &user, group.as_ref().map(|group| &*group.id));
+        self.agent.db().read(role).await
     }
 
     pub async fn typing(&self, at: &Address) -> Result<(), Fault> {

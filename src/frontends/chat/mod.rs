@@ -13,6 +13,7 @@ pub mod markdown;
 mod pace;
 pub mod platform;
 mod questions;
+mod readers;
 mod room;
 mod sheets;
 mod transcript;

@@ -129,7 +129,7 @@ pub struct CommandHelp {
     pub argument: Option<&'static str>,
 }
 
-/// Decimal digits on every platform.
+/// Decimal digits on every platform. In one chat, a later message has a higher one.
 pub type MessageId = String;
 
 /// Where messages go. Each address is a conversation of its own.
@@ -196,6 +196,8 @@ pub struct Message {
     pub text: String,
     /// The text of the message that it replies to.
     pub quote: Option<String>,
+    /// The message in this chat that `quote` is the whole of.
+    pub quoted: Option<MessageId>,
     pub files: Vec<RemoteFile>,
     /// Shared by the messages that together make one album.
     pub album: Option<String>,

@@ -34,7 +34,16 @@ pub fn token(question: &QuestionId) -> String {
     hex::encode(&Sha256::digest(question.as_str())[..8])
 }
 
+fn slot(question: &QuestionId, prompt: usize) -> String {
+    format!("q{}.{prompt}", token(question))
+}
+
 impl Picks {
+    /// The slot of the post that has the question's buttons now.
+    pub fn slot(&self, question: &Question) -> String {
+        slot(&question.id, self.answers.len())
+    }
+
     /// The answer, once every prompt has one.
     pub fn complete(&self, question: &Question) -> Option<Answer> {
         let QuestionBody::AskUser { questions } = &question.body else { return None };
@@ -152,7 +161,7 @@ pub fn posts(question: &Question, picks: &Picks, settlement: Option<&Settlement>
             questions.iter().enumerate().take(answers.len() + 1).map(post).collect()
         }
     };
-    posts.into_iter().enumerate().map(|(index, post)| (format!("q{token}.{index}"), post)).collect()
+    posts.into_iter().enumerate().map(|(index, post)| (slot(&question.id, index), post)).collect()
 }
 
 /// Whatever came from the model stands in a block, where it cannot pass for Errand's own words.

@@ -216,6 +216,12 @@ impl Sheets {
         self.sheets.iter().any(|sheet| sheet.slot == slot && sheet.post.manner == Manner::Live)
     }
 
+    /// The message that ends a post, and so has its buttons, once all of the post has landed.
+    pub fn last_message(&self, slot: &str) -> Option<&MessageId> {
+        let pages = self.sheets.iter().find(|sheet| sheet.slot == slot)?.post.pages(self.dialect);
+        self.marks.get(slot)?.get(pages.len().checked_sub(1)?)?.id.as_ref()
+    }
+
     pub fn is_settled(&self) -> bool {
         self.sheets.iter().all(|sheet| sheet.stale.is_none())
     }

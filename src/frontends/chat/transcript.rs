@@ -2,6 +2,7 @@
 
 use super::markdown::escape;
 use super::questions::{self, Picks};
+use super::readers::{Readers, Trouble};
 use super::sheets::{Manner, Post, Sheets};
 use crate::courier::Show;
 use crate::protocol::*;
@@ -27,6 +28,9 @@ pub struct Transcript {
     said: String,
     started: bool,
     pub question: Option<Question>,
+    pub readers: Readers,
+    /// The last notice that was posted.
+    noticed: String,
 }
 
 impl Transcript {
@@ -63,8 +67,11 @@ impl Transcript {
                 }
             }
             EventKind::Notice { text } => {
-                sheets.put(&format!("n{seq}"), Post::text(format!("ℹ️ {}", escape(text))).silent());
-                self.posted = seq;
+                let text = self.readers.tell(Trouble::Notice(text));
+                if text != self.noticed {
+                    sheets.put(&format!("n{seq}"), Post::text(format!("ℹ️ {}", escape(text))).silent());
+                    (self.noticed, self.posted) = (text.into(), seq);
+                }
             }
             EventKind::ToolStarted { call_id, tool, title } => {
                 self.calls.push((call_id.clone(), format!("{tool} {}", text::brief(title, TITLE_BYTES))));
@@ -151,7 +158,7 @@ impl Transcript {
         let is_unsaid = outcome.status == RunStatus::Done && outcome.text != self.said;
         sheets.put(&self.reply_slot(), Post::text(if is_unsaid { outcome.text.as_str() } else { "" }));
         let last_word = match (outcome.status, &outcome.error, outcome.stopped) {
-            (_, Some(error), _) => format!("⚠️ {}", escape(&error.message)),
+            (_, Some(error), _) => format!("⚠️ {}", escape(self.readers.tell(Trouble::Error(error)))),
             (_, _, Some(reason)) => format!("⚠️ The task stopped because {}.", reason.explain()),
             (RunStatus::Cancelled, ..) if self.started => "Stopped.".into(),
             (RunStatus::Done, ..) if outcome.text.trim().is_empty() => "Done.".into(),

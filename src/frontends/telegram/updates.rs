@@ -205,6 +205,8 @@ impl Message {
             from,
             text,
             quote: quote.filter(|quote| !quote.is_empty()),
+            quoted: (replied.filter(|_| self.quote.is_none() && !self.others.contains_key("forward_origin")))
+                .map(|replied| replied.message_id.to_string()),
             files,
             album: self.media_group_id.filter(|_| !edited),
             unreadable: unreadable.map(|(_, what)| (*what).into()),

@@ -63,6 +63,16 @@ pub fn of_platform(db: &Connection, platform: &str) -> Result<Vec<Room>> {
     Ok(rooms.collect::<rusqlite::Result<_>>()?)
 }
 
+/// Whether it is an owner's private chat.
+pub fn is_owners(db: &Connection, origin: &Origin) -> Result<bool> {
+    let mut query = db.prepare_cached(
+        "SELECT 1 FROM chat_rooms room JOIN chat_paired paired
+             ON paired.platform = room.platform AND (is_group, id) = (0, user_id)
+         WHERE origin = ? AND group_id IS NULL AND is_owner",
+    )?;
+    Ok(query.exists([origin.as_str()])?)
+}
+
 /// The chat that a session is carried on in.
 pub fn holding(db: &Connection, session: &SessionId) -> Result<Option<Origin>> {
     let mut query = db.prepare_cached("SELECT origin FROM chat_rooms WHERE session_id = ?")?;

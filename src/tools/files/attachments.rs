@@ -10,6 +10,16 @@ use std::path::Path;
 /// For all the images of one message, in base64.
 const IMAGE_BYTES: usize = 10_000_000;
 
+const ONLY_IMAGES: &str = "guests can send only images.";
+
+/// Refuses by its name a file that [`take_in`] would refuse, so that it need not be fetched.
+pub fn check_name(name: &str, role: Role) -> Result<(), Error> {
+    if role == Role::Guest && image::format_named(name).is_none() {
+        return Err(Error::bad_request(format!("Cannot take {}: {ONLY_IMAGES}", file_name(name))));
+    }
+    Ok(())
+}
+
 /// Saves what is not an image in `folder`. A guest cannot read files, so nothing of theirs is saved.
 pub fn take_in(
     attachments: Vec<Attachment>,
@@ -37,7 +47,7 @@ pub fn take_in(
             Some(format) => {
                 images.push(image::load(data.as_slice(), format, room).map_err(|why| refuse(&why))?.0)
             }
-            None if role == Role::Guest => return Err(refuse(&"guests can send only images.")),
+            None if role == Role::Guest => return Err(refuse(&ONLY_IMAGES)),
             None => {}
         }
         let path = (role == Role::Owner).then(|| folder.join(&name));

@@ -81,9 +81,10 @@ fn an_owner_carries_on_a_conversation_from_elsewhere<D: Driver>() {
     stage.reply_to(GROUP, OWNER, "the group's topic");
     assert_has(stage.ask("/sessions"), &["no other conversation"]);
     stage.errand.send("begun at the desk").is("waiting");
-    assert_has(stage.ask("/sessions"), &["1.", "begun at the desk (in progress)"]);
+    let list = stage.ask("/sessions");
+    assert_has(&list, &["begun at the desk (in progress)"]);
     assert_has(stage.ask("/sessions 2"), &["no conversation 2"]);
-    assert_has(stage.ask("/sessions 1"), &["Carrying on", "begun at the desk", "user/work"]);
+    assert_has(stage.ask(&session_command(&list)), &["Carrying on", "begun at the desk", "user/work"]);
     stage.choose("Approve");
     stage.sees(HOME, "Written.");
     assert_eq!(stage.ask("which file?"), "It was a.txt.");

@@ -17,6 +17,7 @@ macro_rules! on_every_platform {
     )*};
 }
 
+mod boundaries;
 mod commands;
 mod discord;
 mod driver;

@@ -95,7 +95,8 @@ fn a_guest_gets_conversation_but_no_files_or_settings_until_removed<D: Driver>()
 }
 
 fn a_group_is_answered_by_mention_or_reply_and_its_members_once_it_is_paired<D: Driver>() {
-    let stage = Stage::<D>::start([say("It is noon."), say("Sure."), say("Welcome.")]);
+    let stage =
+        Stage::<D>::start([say("It is noon."), say("Sure."), say("Welcome.").expecting(Change::History)]);
     stage.driver.post(Post::new(GROUP, OWNER, "talking among ourselves"));
     let question = stage.tell(GROUP, OWNER, "what time is it?");
     let answer = stage.sees(GROUP, "It is noon.");

@@ -227,3 +227,8 @@ pub fn three_parts<D: Driver>() -> String {
 pub fn initials(texts: &[String]) -> String {
     texts.iter().filter_map(|text| text.chars().next()).collect()
 }
+
+/// The command on the first line of what `/sessions` lists.
+pub fn session_command(list: &str) -> String {
+    list.lines().next().unwrap().rsplit_once(": ").unwrap().1.trim_matches('`').into()
+}

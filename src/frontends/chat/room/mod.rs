@@ -1,16 +1,17 @@
 //! The actor of one chat: its messages in turn, its deliveries, and the presses of its buttons.
 
 mod sending;
+mod taking;
 
 use super::admission::Letter;
-use super::intake::{self, Turn};
+use super::intake::Turn;
 use super::job::{self, Heard, Job, Stage};
 use super::line::Line;
 use super::platform::Address;
 use super::questions::{self, CLOSED, Effect};
 use crate::actors::{Feed, Update};
 use crate::courier::{Dispatch, Parcel};
-use crate::protocol::{Answer, ErrorCode, EventKind, Origin, QuestionId, Role};
+use crate::protocol::{Answer, ErrorCode, EventKind, Origin, QuestionId};
 use crate::store::chat::outbox::{self, Delivery};
 use crate::store::{self, Durability, chat::inbox};
 use actix::prelude::*;
@@ -47,7 +48,7 @@ pub struct Room {
     origin: Origin,
     address: Address,
     inbox: VecDeque<Waiting>,
-    taking: bool,
+    taking: Option<taking::Taking>,
     presses: Vec<(String, Note)>,
     /// Oldest first.
     jobs: Vec<Job>,
@@ -108,7 +109,7 @@ impl Room {
             for (data, note) in std::mem::take(&mut self.presses) {
                 self.press(&data, note);
             }
-            while !self.taking && self.take_next(ctx) {}
+            self.take_next(ctx);
             self.pass_on_picks();
         }
         self.send_next(ctx);
@@ -150,35 +151,13 @@ impl Room {
         {
             let (id, room) = (job.id, ctx.address());
             let report = move |heard| room.do_send(Mail::Heard(id, heard));
-            let follower = job::follow(self.line.agent.clone(), id, run, feed, report);
+            let follower = job::follow(self.line.agent.clone(), self.origin.clone(), id, run, feed, report);
             (job.show, job.stage) = (show, Stage::CatchingUp);
             if let Some(earlier) = job.follower.replace(ctx.spawn(fut::wrap_future(follower))) {
                 ctx.cancel_future(earlier);
             }
         }
         job
-    }
-
-    /// Returns whether a message has left the inbox.
-    fn take_next(&mut self, ctx: &mut Context<Self>) -> bool {
-        if !self.gather_album(ctx) {
-            return false;
-        }
-        let Some(Waiting { id, letter, turn, .. }) = self.inbox.pop_front() else { return false };
-        if self.write_in(id, &letter) {
-            return true;
-        }
-        self.taking = true;
-        let line = self.line.clone();
-        let taken = async move { intake::take(&line, id, letter, turn).await };
-        ctx.spawn(taken.into_actor(self).map(|(deliveries, mut feed), room, ctx| {
-            room.taking = false;
-            for delivery in deliveries {
-                room.deliver(delivery, feed.take(), ctx);
-            }
-            room.advance(ctx);
-        }));
-        true
     }
 
     /// Makes one message of an album that is next in turn. Returns false while more of it may come.
@@ -211,21 +190,6 @@ impl Room {
             inbox::replace(db, id, &letter)
         }));
         self.inbox.push_front(first);
-        true
-    }
-
-    /// Takes an owner's plain text as the answer to one of several prompts, if such are open.
-    fn write_in(&mut self, id: i64, Letter { message, role, .. }: &Letter) -> bool {
-        let text = message.text.trim();
-        let is_plain = message.addressed && !message.edited && message.files.is_empty() && !text.is_empty();
-        if *role != Role::Owner || !is_plain || crate::frontends::commands::Command::parse(text).is_some() {
-            return false;
-        }
-        let written = |job: &mut Job| {
-            job.pick(|picks, question| picks.write_in(question, text))?.then(|| (job.id, job.progress()))
-        };
-        let Some((job, progress)) = self.jobs.iter_mut().find_map(written) else { return false };
-        actix::spawn(self.record(move |db| outbox::save(db, job, &progress).and(inbox::finish(db, id))));
         true
     }
 

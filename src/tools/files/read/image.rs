@@ -25,8 +25,17 @@ const JPEG_QUALITY: u8 = 85;
 static DECODING: Mutex<()> = Mutex::new(());
 
 pub fn format_of(start: &[u8]) -> Option<ImageFormat> {
+    image::guess_format(start).ok().filter(is_readable)
+}
+
+/// A guess, for a file whose content is not at hand.
+pub fn format_named(name: &str) -> Option<ImageFormat> {
+    ImageFormat::from_path(name).ok().filter(is_readable)
+}
+
+fn is_readable(format: &ImageFormat) -> bool {
     use ImageFormat::*;
-    image::guess_format(start).ok().filter(|format| matches!(format, Png | Jpeg | Gif | WebP))
+    matches!(format, Png | Jpeg | Gif | WebP)
 }
 
 /// The image in at most `room` bytes of base64, and a line that describes it.
