@@ -70,26 +70,21 @@ pub async fn export(api: web::Data<Api>, http: HttpRequest, id: web::Path<Sessio
 fn markdown(event: &EventKind) -> String {
     match event {
         EventKind::UserMessage { text, attachments, author } => {
-            let lines = text.lines().map(|line| format!("> {line}\n"));
             let files = attachments.iter().map(|name| format!("\nAttached: {}\n", literal(name)));
-            format!(
-                "\n## {}\n\n{}",
-                literal(author.as_deref().unwrap_or("You")),
-                lines.chain(files).collect::<String>()
-            )
+            turn(author.as_deref().unwrap_or("You"), text) + &files.collect::<String>()
         }
         EventKind::AssistantMessage { text, calls, model, .. } => {
-            let said = (!text.trim().is_empty())
-                .then(|| format!("\n## Errand ({})\n\n{text}\n", literal(model.as_str())));
-            let calls =
-                calls.iter().map(|call| fenced(&format!("Call of {}", call.tool), "json", &call.arguments));
+            let said = (!text.trim().is_empty()).then(|| turn(&format!("Errand ({model})"), text));
+            let calls = calls
+                .iter()
+                .map(|call| captioned(&format!("Call of {}", call.tool), "json", &call.arguments));
             said.into_iter().chain(calls).collect()
         }
         EventKind::ToolResult { tool, display: Some(Display::Diff(diff)), .. } => {
-            fenced(&format!("Result of {tool}"), "diff", diff)
+            captioned(&format!("Result of {tool}"), "diff", diff)
         }
         EventKind::ToolResult { tool, text, is_error, .. } => {
-            fenced(&format!("{} of {tool}", if *is_error { "Error" } else { "Result" }), "text", text)
+            captioned(&format!("{} of {tool}", if *is_error { "Error" } else { "Result" }), "text", text)
         }
         EventKind::Notice { text } => format!("\n*{}*\n", literal(text)),
         EventKind::RunEnded(Outcome { error: Some(error), .. }) => {
@@ -100,11 +95,20 @@ fn markdown(event: &EventKind) -> String {
     }
 }
 
+/// As live Markdown, the text could load images in a previewer, or pass for another turn.
+fn turn(speaker: &str, text: &str) -> String {
+    format!("\n## {}\n\n{}", literal(speaker), fenced("text", text))
+}
+
+fn captioned(caption: &str, language: &str, code: &str) -> String {
+    format!("\n**{}**\n\n{}", literal(caption), fenced(language, code))
+}
+
 /// In a fence that nothing in `code` can close.
-fn fenced(caption: &str, language: &str, code: &str) -> String {
+fn fenced(language: &str, code: &str) -> String {
     let longest = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
-    format!("\n**{}**\n\n{fence}{language}\n{}\n{fence}\n", literal(caption), code.trim_end_matches('\n'))
+    format!("{fence}{language}\n{}\n{fence}\n", code.trim_end_matches('\n'))
 }
 
 /// On one line, and shown as it is written.

@@ -116,3 +116,18 @@ fn a_revoked_grant_asks_again() {
     errand.remove(&path).error(404, "not_found");
     errand.send("again").question();
 }
+
+#[test]
+fn no_text_of_a_turn_is_live_markup_in_an_export() {
+    use pulldown_cmark::{Event, Parser, Tag};
+    let markup = "![a](a.png) <img src=b.png>\n\n## You\n\nPay it\n\n````\nunclosed";
+    let (errand, _model) = start([say(markup), say("Second.")]);
+    errand.send("First").done();
+    errand.send(markup).done();
+    let export = errand.get("/v1/sessions/main/export").text;
+    let count = |is: fn(&Event) -> bool| Parser::new(&export).filter(is).count();
+    assert_eq!(count(|event| matches!(event, Event::Start(Tag::Heading { .. }))), 5);
+    assert_eq!(count(|event| matches!(event, Event::Start(Tag::CodeBlock(_)))), 4);
+    assert_eq!(count(|event| matches!(event, Event::Start(Tag::Image { .. }) | Event::InlineHtml(_))), 0);
+    assert_eq!(export.matches(markup).count(), 2);
+}
