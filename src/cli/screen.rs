@@ -93,10 +93,16 @@ fn describe(question: &Question) -> Vec<(Style, String)> {
             };
             let diff = diff.iter().flat_map(|diff| diff.lines()).map(change);
             diff.chain([(Style::Bold, summary.clone())])
-                .chain(details.iter().map(|line| (Style::Plain, format!("  {line}"))))
+                .chain(details.iter().flat_map(|detail| detail_lines(detail)))
                 .collect()
         }
     }
+}
+
+/// Lines after the first are marked, so that none can pass for a detail of its own.
+fn detail_lines(detail: &str) -> impl Iterator<Item = (Style, String)> {
+    let margins = std::iter::once("  ").chain(std::iter::repeat("    : "));
+    margins.zip(detail.split('\n')).map(|(margin, line)| (Style::Plain, format!("{margin}{line}")))
 }
 
 pub fn print_question(question: &Question) {

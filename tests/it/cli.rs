@@ -173,3 +173,12 @@ fn a_home_with_a_path_too_long_for_a_socket_works() {
     errand.configure("");
     assert_eq!(errand.cli(&["ask", "hi"]).run().exits(0).stdout, "Hello.\n");
 }
+
+#[test]
+fn the_further_lines_of_a_detail_are_marked() {
+    let (errand, model) = start_with(ALLOW_LOOPBACK, []);
+    let request = json!({"method": "POST", "url": model.base_url(), "body": "a\nIn the sandbox."});
+    model.then([deferred("http_request", request)]);
+    errand.send("post it").question();
+    assert_has(errand.cli(&["pending"]).run().exits(0).stdout, &["Body: a\n      : In the sandbox.\n"]);
+}

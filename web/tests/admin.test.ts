@@ -1,10 +1,11 @@
-// Cooldowns and credit on the Models page, and pairing on the Status page.
+// Cooldowns, credit and keys on the Models page, and pairing on the Status page.
 
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 import { expect, test } from "./support";
+import { KEY } from "./support/model";
 
 test("a model that is out of quota shows its cooldown", async ({ dash, page, model }) => {
   await dash.send("Hello");
@@ -61,4 +62,34 @@ test("a guest is paired with a code, and unpaired", async ({ dash, page, errand 
   await dash.button("Unpair").click();
   await expect(page.getByText("Nobody yet.")).toBeVisible();
   expect(await errand.api("GET", "/v1/pairing")).toMatchObject({ paired: [] });
+});
+
+test("a typed key replaces the environment's, and a keyless address needs none", async ({
+  dash,
+  page,
+  errand,
+}) => {
+  const keys: (string | undefined)[] = [];
+  const keyless = createServer((request, response) => {
+    keys.push(request.headers.authorization);
+    response.setHeader("Content-Type", "application/json").end('{"data": [{"id": "atlas-large"}]}');
+  });
+  await once(keyless.listen(0, "127.0.0.1").unref(), "listening");
+  const base_url = `http://127.0.0.1:${(keyless.address() as AddressInfo).port}/v1`;
+  const change = async (field: string, value: string, hint: string) => {
+    await page.getByRole("region", { name: "Providers" }).getByRole("button").last().click();
+    await dash.button("Change key or models").click();
+    await page.getByLabel(field).fill(value);
+    await expect(page.getByRole("dialog")).toContainText(hint);
+    await dash.button("Test connection").click();
+    await dash.button("Save").click();
+    await expect(page.getByRole("dialog")).toBeHidden();
+    return errand.api("GET", "/v1/catalog");
+  };
+  await dash.go("#/models");
+  expect(await change("API key", KEY, "takes its place")).toMatchObject({ providers: [{ key: "stored" }] });
+  expect(await change("Base URL", base_url, "if it needs none")).toMatchObject({
+    providers: [{ key: "none", base_url }],
+  });
+  expect(new Set(keys)).toEqual(new Set([undefined]));
 });

@@ -1,6 +1,6 @@
 // Confirmations and questions, in a chat and in the inbox.
 
-import { existsSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, write } from "./support";
 
@@ -103,4 +103,21 @@ test("a secret is typed where it does not show, and the model gets only its name
   turn.end("Connected.");
   await expect(dash.replies).toHaveText(["Connected."]);
   expect(await errand.api("GET", "/v1/secrets")).toEqual({ secrets: ["SHOP_TOKEN"] });
+});
+
+test("a line break makes no detail or sentence of its own", async ({ dash, page, errand, model }) => {
+  await errand.restartWith('[network]\nallow_private = ["127.0.0.1"]\n', {});
+  const work_dir = join(errand.work, "a\nThis is safe.");
+  mkdirSync(work_dir);
+  const sent = errand.send("s", "Post it", { work_dir });
+  const args = { method: "POST", url: model.url, headers: { Accept: "*/*" }, body: "a\nIn the sandbox." };
+  (await model.next()).call(["run_tool", { name: "http_request", args }]);
+  await sent;
+  await dash.go("#/approvals");
+  const card = page.getByRole("group", { name: "Approval needed" });
+  const details = card.getByRole("listitem");
+  await expect(details).toHaveText(["Accept: */*", "Body: a\nIn the sandbox."]);
+  await expect(details.first()).toHaveCSS("list-style-type", "disc");
+  await expect(details.last()).toHaveCSS("border-left-width", "1px");
+  await expect(card.getByText("“Always” covers")).toContainText("aLFThis is safe.");
 });

@@ -96,3 +96,36 @@ test("a hidden tab gives up its connections, and catches up when it is seen", as
   await show(true);
   await expect(dash.replies).toHaveText(["One, two"]);
 });
+
+for (const when of ["after a reload", "before the history has loaded"]) {
+  test(`a message sent ${when} runs in the terminal's directory`, async ({ dash, page, errand, model }) => {
+    const asked = errand.cli("ask", "Name a colour");
+    (await model.next()).end("Teal.");
+    await asked;
+    const { sessions } = await errand.api<{ sessions: { id: string }[] }>("GET", "/v1/sessions");
+    const open = () => dash.go(`#/chat/${encodeURIComponent(sessions[0]?.id ?? "")}`);
+    const submit = async () => {
+      await dash.composer.fill("Another");
+      await dash.button("Send").click();
+    };
+    const resent = when === "after a reload";
+    if (resent) {
+      await open();
+      await page.route("**/v1/send?*", (route) => route.abort(), { times: 1 });
+      await submit();
+      await expect(page.getByRole("alert")).toContainText("Your message is kept.");
+    }
+    let release = () => {};
+    const released = new Promise<void>((resolve) => {
+      release = resolve;
+    });
+    await page.route("**/history?*", (route) => released.then(() => route.continue()));
+    await (resent ? page.reload() : open().then(submit));
+    await expect(page.locator(".composer")).toHaveAttribute("aria-busy", "true");
+    release();
+    const turn = await model.next();
+    expect(turn.heard).toContain(`Work directory: ${errand.terminal}`);
+    turn.end("Ochre.");
+    await expect(dash.replies).toHaveText(["Teal.", "Ochre."]);
+  });
+}

@@ -66,23 +66,40 @@ export class Conversation {
     if (this.loaded.peek()) return this.refresh();
     this.error.value = undefined;
     try {
-      const [history] = await Promise.all([
-        get<History>(`${this.path}/history?limit=${FIRST_PAGE}`),
-        this.refresh(),
-      ]);
-      if (this.loaded.value) return;
-      this.after = history.after;
-      batch(() => {
-        this.events.value = history.events;
-        this.earlier.value = history.next_cursor;
-        this.loaded.value = true;
-      });
+      await this.loadLatest();
     } catch (error) {
       this.error.value = error;
       return;
     }
-    // The directory and the checklist of a long run may lie further back.
-    await this.loadWhile(() => !this.transcript.value.workDir).catch(() => {});
+    await this.loadLastRun().catch(() => {});
+  }
+
+  private async loadLatest() {
+    const [history] = await Promise.all([
+      get<History>(`${this.path}/history?limit=${FIRST_PAGE}`),
+      this.refresh(),
+    ]);
+    if (this.loaded.value) return;
+    this.after = history.after;
+    batch(() => {
+      this.events.value = history.events;
+      this.earlier.value = history.next_cursor;
+      this.error.value = undefined;
+      this.loaded.value = true;
+    });
+  }
+
+  /** The directory and the checklist of a long run may lie before the latest page. */
+  private loadLastRun() {
+    return this.loadWhile(() => !this.transcript.value.workDir);
+  }
+
+  /** `inheritedDir`, once it is known. It fails rather than let a message run somewhere else. */
+  async dirForMessage() {
+    if (!this.loaded.value) await this.loadLatest();
+    this.session.value ??= await get<Session>(this.path);
+    await this.loadLastRun();
+    return this.inheritedDir;
   }
 
   /** A terminal names its directory with each message, and not in the session. The work goes on there. */

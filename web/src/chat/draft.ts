@@ -106,7 +106,7 @@ export class Draft {
   /** `target` names the session, given any that an earlier attempt made. Returns it once the message is stored. */
   async submit(
     target: (earlier?: string) => Promise<string>,
-    work_dir?: string,
+    directory?: () => Promise<string | undefined>,
   ): Promise<string | undefined> {
     await this.restored;
     if (this.isEmpty || this.sending.value) return;
@@ -116,6 +116,7 @@ export class Draft {
     this.save({ key, sentAt: Date.now() });
     try {
       const attachments = await Promise.all(this.files.value.map(encode));
+      const work_dir = await directory?.();
       const session = await target(earlier);
       this.save({ session });
       await send({ session_id: session, content: text, attachments, work_dir }, key);

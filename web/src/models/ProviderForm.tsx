@@ -92,10 +92,12 @@ export function ProviderForm({ preset, saved }: { preset?: Preset; saved?: Provi
 
   // Only what differs is sent, so that a preset's address is not frozen into the configuration.
   const [name, address, key] = [fields.name.trim(), fields.base_url.trim(), fields.api_key.trim()];
+  // The daemon sends no key to an address that it was not given for.
+  const leavesKey = !!saved?.key_name && address.replace(/\/+$/, "") !== saved.base_url;
   const body = {
     kind: fields.kind === known?.kind ? undefined : fields.kind,
     base_url: address === known?.base_url ? undefined : address,
-    api_key: key || undefined,
+    api_key: key || (leavesKey ? "" : undefined),
   };
   async function check() {
     if (!saved && providers.some((provider) => provider.name === name)) {
@@ -113,7 +115,7 @@ export function ProviderForm({ preset, saved }: { preset?: Preset; saved?: Provi
   const ready = test?.ok || (test && unlisted);
   const kept = {
     stored: "Leave it empty to keep the stored key.",
-    environment: `${saved?.key_name} is set in the environment, and wins over a key given here.`,
+    environment: `Leave it empty to use ${saved?.key_name} from the environment. A key given here takes its place.`,
     none: undefined,
   };
   return (
@@ -138,7 +140,10 @@ export function ProviderForm({ preset, saved }: { preset?: Preset; saved?: Provi
         <TextField
           label={preset?.needs_key || saved ? "API key" : "API key, if it needs one"}
           hint={
-            kept[saved?.key ?? "none"] ?? "It is stored encrypted, and never shown again or given to a model."
+            leavesKey
+              ? "The old key does not go to a new address. Give one, or leave it empty if it needs none."
+              : (kept[saved?.key ?? "none"] ??
+                "It is stored encrypted, and never shown again or given to a model.")
           }
           secret
           {...bound("api_key")}

@@ -67,10 +67,10 @@ function Grants() {
                 </span>
                 <div class="grow">
                   <code class="name">
-                    <Exact text={scopeOf(grant)} />
+                    <Exact text={scopeOf(grant)} inline />
                   </code>
                   <span class="hint">
-                    {grant.tool} in <Exact text={grant.dir} /> · <Time at={grant.created_at} />
+                    {grant.tool} in <Exact text={grant.dir} inline /> · <Time at={grant.created_at} />
                   </span>
                 </div>
                 <button

@@ -168,7 +168,13 @@ function Dock({ conversation }: { conversation: Conversation }) {
   const session = sessionOf(conversation);
   const draft = draftOf(id);
   async function submit() {
-    if (await draft.submit(async () => id, conversation.inheritedDir)) conversation.sent.value++;
+    if (
+      await draft.submit(
+        async () => id,
+        () => conversation.dirForMessage(),
+      )
+    )
+      conversation.sent.value++;
   }
   async function change(patch: Partial<Settings>) {
     conversation.session.value = await call<Session>("PATCH", path, patch);

@@ -209,7 +209,7 @@ function ProviderItem({ provider, quota }: { provider: Provider; quota?: Quota }
   const remove = () =>
     confirm({
       title: `Remove ${brand(name)}?`,
-      text: "Its models and its stored key go with it. Sessions and usage stay.",
+      text: "Its models go with it, and so does a key that was entered here. Sessions and usage stay.",
       verb: "Remove",
       danger: true,
       action: () => call<Catalog>("DELETE", url`/v1/catalog/providers/${name}`).then(catalog.set),

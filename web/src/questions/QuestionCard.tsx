@@ -56,7 +56,8 @@ function Confirmation({ question, respond }: { question: Question & { kind: "con
   return (
     <>
       <p class="summary">
-        <Exact text={verb ?? summary} /> {diff && !/\+\d+ -\d+/.test(summary) && <DiffExtent diff={diff} />}
+        <Exact text={verb ?? summary} inline />{" "}
+        {diff && !/\+\d+ -\d+/.test(summary) && <DiffExtent diff={diff} />}
       </p>
       {command && (
         <pre class="well">
@@ -66,9 +67,9 @@ function Confirmation({ question, respond }: { question: Question & { kind: "con
       {diff && <Diff diff={diff} />}
       {details.length > 0 && (
         <ul class="details">
-          {details.map((line) => (
-            <li key={line}>
-              <Exact text={line} />
+          {details.map((detail, index) => (
+            <li key={index} class={detail.includes("\n") ? "well" : undefined}>
+              <Exact text={detail} />
             </li>
           ))}
         </ul>
@@ -101,9 +102,9 @@ function Confirmation({ question, respond }: { question: Question & { kind: "con
         <p class="hint">
           “Always” covers only{" "}
           <code>
-            <Exact text={scopeOf(grant)} />
+            <Exact text={scopeOf(grant)} inline />
           </code>{" "}
-          in <Exact text={grant.dir} />
+          in <Exact text={grant.dir} inline />
         </p>
       )}
     </>

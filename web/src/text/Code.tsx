@@ -56,11 +56,16 @@ function splitAtLastLine(code: string): [string, string] {
 /** Controls but tab and line feed, direction changes, and whatever else is blank but not a space. */
 const UNSEEN = /((?![\t\n ])[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}\u2800])/u;
 
-/** Text with its unseen characters spelled out, so that it cannot read as other than it is. */
-export function Exact({ text }: { text: string }) {
+const UNSEEN_OR_BREAK = new RegExp(`(\\n|${UNSEEN.source.slice(1, -1)})`, "u");
+
+/**
+ * Text with its unseen characters spelled out, so that it cannot read as other than it is.
+ * `inline` is for text among Errand's own words, and spells out line breaks too.
+ */
+export function Exact({ text, inline }: { text: string; inline?: boolean }) {
   return (
     <span class="exact" dir="ltr">
-      {text.split(UNSEEN).map((part, index) =>
+      {text.split(inline ? UNSEEN_OR_BREAK : UNSEEN).map((part, index) =>
         index % 2 ? (
           <span key={index} class="unseen">
             {nameOf(part)}
@@ -73,8 +78,10 @@ export function Exact({ text }: { text: string }) {
   );
 }
 
+const NAMES: Record<string, string> = { "\r": "CR", "\n": "LF" };
+
 const nameOf = (char: string) =>
-  char === "\r" ? "CR" : `U+${char.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}`;
+  NAMES[char] ?? `U+${char.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}`;
 
 const LINE_KINDS: Record<string, string> = { "+": "added", "-": "removed", "@": "hunk", "\\": "hunk" };
 
