@@ -4,9 +4,13 @@ use super::{Config, ProviderConfig};
 use crate::protocol::{Error, ErrorCode, McpServer, ModelChoice};
 use crate::{home, text};
 use serde::Serialize;
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike, Value};
+use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, RawString, Table, TableLike, Value};
+
+/// Follows the comments that end a model until the file is rendered. No TOML holds it.
+const MODEL_END: char = '\0';
 
 /// The file, locked against other edits until this is dropped. Opening and saving block.
 pub struct Edit {
@@ -34,12 +38,12 @@ impl Edit {
             Error::new(ErrorCode::Conflict, format!("Mend the configuration first: {error}"))
         })?;
         let mut document: DocumentMut = source.parse().map_err(|error| unusable(path, &error))?;
+        bind_closing_comments(&mut document);
         let mut loose_comments = Vec::new();
         each_header(&mut document, &mut |table| {
             let (Some(position), above) = (table.position(), above(table)) else { return };
             let mut lines: Vec<_> = above.split_inclusive('\n').collect();
-            let Some(blank) = lines.iter().rposition(|line| line.trim_start_matches([' ', '\t']) == "\n")
-            else {
+            let Some(blank) = lines.iter().rposition(|line| is_blank(line)) else {
                 return;
             };
             table.decor_mut().set_prefix(lines.split_off(blank + 1).concat());
@@ -70,6 +74,7 @@ impl Edit {
             set(provider, "base_url", entry.base_url.as_ref().map(|url| url.0.to_string()));
         }
         set(provider, "api_key_env", entry.api_key_env.as_ref().map(|variable| variable.0.clone()));
+        set(provider, "own_secret", entry.own_secret.as_ref().map(|variable| variable.0.clone()));
     }
 
     pub fn remove_provider(&mut self, name: &str) {
@@ -110,7 +115,7 @@ impl Edit {
     }
 
     /// Makes these the models, in this order. One that was there keeps its other keys and comments.
-    pub fn put_models(&mut self, wanted: &[ModelChoice]) {
+    pub fn put_models(&mut self, wanted: &[ModelChoice]) -> Result<(), Error> {
         match self.document.entry("models").or_insert_with(toml_edit::array) {
             Item::ArrayOfTables(tables) => {
                 let mut positions = tables.iter().filter_map(Table::position).collect::<Vec<_>>().into_iter();
@@ -123,12 +128,19 @@ impl Edit {
                 *tables = ArrayOfTables::from_iter(arranged);
             }
             inline => {
-                let Some(array) = inline.as_array_mut() else { return };
+                let Some(array) = inline.as_array_mut() else { return Ok(()) };
+                let names = array.iter().filter_map(|model| model.as_inline_table()?.get("name")?.as_str());
+                if !names.eq(wanted.iter().map(|model| model.name.as_str())) && has_comments(array) {
+                    let why = "`models` is an inline list with comments, which would end up beside the wrong \
+                               models. Write each model as a [[models]] table, or change the list by hand.";
+                    return Err(unusable(&self.path, &why));
+                }
                 let arranged = arrange(array.iter().filter_map(Value::as_inline_table), wanted);
                 Array::clear(array);
                 arranged.into_iter().for_each(|table| array.push_formatted(table.into()));
             }
         }
+        Ok(())
     }
 
     pub fn save(&self) -> Result<(), Error> {
@@ -161,8 +173,81 @@ impl Edit {
                 }
             }
         }
-        document.to_string()
+        // Without a blank line, those comments would next be read as the following table's.
+        let spaced = |text: String, rest: &str| {
+            let touches = rest.trim_start_matches([' ', '\t']).starts_with(['#', '[']);
+            text + if touches { "\n\n" } else { "\n" } + rest
+        };
+        let (text, end) = (document.to_string(), format!("{MODEL_END}\n"));
+        let mut pieces = text.split(end.as_str());
+        let first = pieces.next().unwrap_or_default().to_owned();
+        pieces.fold(first, spaced)
     }
+}
+
+/// The parser gives the comments that end a model, up to a blank line, to the table after it.
+/// This hangs them on the model's last value, so that they move and go with it.
+fn bind_closing_comments(document: &mut DocumentMut) {
+    const END: isize = isize::MAX;
+    let trailing = document.trailing().as_str().unwrap_or_default().to_owned();
+    let mut gaps = BTreeMap::from([(END, format!("{trailing}\n\n"))]);
+    each_header(document, &mut |table| {
+        gaps.extend(table.position().map(|position| (position, above(table))))
+    });
+    let mut taken = BTreeMap::new();
+    let mut bind = |table: &mut Table| {
+        let next = table.position().and_then(|position| gaps.range(position + 1..).next());
+        let (Some((&next, gap)), Some(last)) = (next, last_value(table)) else { return };
+        let comments: String = gap.split_inclusive('\n').take_while(|line| !is_blank(line)).collect();
+        if let Some(lines) = comments.strip_suffix('\n').filter(|_| comments.len() < gap.len()) {
+            let suffix = format!("{}\n{lines}{MODEL_END}", raw(last.decor().suffix()));
+            last.decor_mut().set_suffix(suffix);
+            taken.insert(next, comments.len());
+        }
+    };
+    if let Some(models) = document.get_mut("models").and_then(Item::as_array_of_tables_mut) {
+        for model in models.iter_mut() {
+            bind(model);
+            each_header(model, &mut bind);
+        }
+    }
+    each_header(document, &mut |table| {
+        if let Some(&length) = table.position().and_then(|position| taken.get(&position)) {
+            let rest = above(table).split_off(length);
+            table.decor_mut().set_prefix(rest);
+        }
+    });
+    if let Some(&length) = taken.get(&END) {
+        document.set_trailing(trailing.get(length..).unwrap_or_default());
+    }
+}
+
+/// The last value under the table's own header.
+fn last_value(table: &mut Table) -> Option<&mut Value> {
+    let values = table.iter_mut().filter_map(|(_, item)| match item {
+        Item::Table(inner) => {
+            if inner.is_dotted() {
+                last_value(inner)
+            } else {
+                None
+            }
+        }
+        item => item.as_value_mut(),
+    });
+    values.last()
+}
+
+fn has_comments(array: &Array) -> bool {
+    let around = array.iter().flat_map(|value| [value.decor().prefix(), value.decor().suffix()]);
+    around.chain([Some(array.trailing())]).any(|text| raw(text).contains('#'))
+}
+
+fn is_blank(line: &str) -> bool {
+    line.trim_start_matches([' ', '\t']) == "\n"
+}
+
+fn raw(text: Option<&RawString>) -> &str {
+    text.and_then(RawString::as_str).unwrap_or_default()
 }
 
 fn arrange<'a, T: TableLike + Clone + Default + 'a>(
@@ -214,7 +299,7 @@ fn each_header(table: &mut Table, visit: &mut dyn FnMut(&mut Table)) {
 }
 
 fn above(table: &Table) -> String {
-    table.decor().prefix().and_then(|prefix| prefix.as_str()).unwrap_or_default().into()
+    raw(table.decor().prefix()).into()
 }
 
 fn table_of(item: &mut Item) -> &mut dyn TableLike {

@@ -17,6 +17,8 @@ pub struct ProviderConfig {
     pub kind: Option<WireKind>,
     pub base_url: Option<HttpUrl>,
     pub api_key_env: Option<VariableName>,
+    /// The secret that Errand stored for this provider, and deletes with it.
+    pub own_secret: Option<VariableName>,
     pub first_token_timeout_s: Option<Seconds>,
     /// The longest pause once a reply has begun.
     pub progress_timeout_s: Option<Seconds>,

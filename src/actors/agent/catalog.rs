@@ -6,7 +6,7 @@ use super::Agent;
 use crate::actors::router::Reload;
 use crate::actors::unavailable;
 use crate::config::edit::Edit;
-use crate::config::{Config, ModelConfig, ProviderConfig, presets};
+use crate::config::{Config, ModelConfig, ProviderConfig, VariableName, presets};
 use crate::home::Env;
 use crate::protocol::*;
 use crate::providers::inspect::{self, Endpoint};
@@ -107,9 +107,9 @@ impl Agent {
                     own.into_iter().take(MAX_MODELS + 1).filter(|model| !names.contains(model)).collect();
                 names.extend(added);
             }
-            edit.put_models(&checked(untiered(names))?);
+            edit.put_models(&checked(untiered(names))?)?;
         }
-        self.finish_edit(edit, draft.key, draft.obsolete_key).await
+        self.finish_edit(&present, edit, draft.key, draft.obsolete_key).await
     }
 
     pub async fn remove_provider(&self, name: &str) -> Result<(), Error> {
@@ -124,9 +124,9 @@ impl Agent {
         edit.remove_provider(name);
         if !present.config.models.is_empty() || present.config.providers.is_empty() {
             let names = present.model_names().await.into_iter().filter(|model| model.provider() != name);
-            edit.put_models(&untiered(names));
+            edit.put_models(&untiered(names))?;
         }
-        self.finish_edit(edit, None, present.own_stored_key(name)).await
+        self.finish_edit(&present, edit, None, present.own_stored_key(name)).await
     }
 
     pub async fn put_models(&self, models: Vec<ModelChoice>) -> Result<(), Error> {
@@ -136,9 +136,9 @@ impl Agent {
                 "List at least one model. To keep one from being picked, give it the tier `pass`.",
             ));
         }
-        let (mut edit, _) = self.begin_edit().await?;
-        edit.put_models(&models);
-        self.finish_edit(edit, None, None).await
+        let (mut edit, present) = self.begin_edit().await?;
+        edit.put_models(&models)?;
+        self.finish_edit(&present, edit, None, None).await
     }
 
     async fn present(&self) -> Result<Present, Error> {
@@ -165,13 +165,14 @@ impl Agent {
     /// In an order that a crash cannot make harmful, and to its end even if the caller goes away.
     async fn finish_edit(
         &self,
+        present: &Present,
         edit: Edit,
         key: Option<(String, Secret)>,
         obsolete_key: Option<String>,
     ) -> Result<(), Error> {
+        present.check_decision_model(&edit.config()?)?;
         let (vault, router) = (self.vault(), self.services.router.clone());
         let save = move || {
-            edit.config()?;
             key.map(|(name, key)| vault.set(&name, key.expose())).transpose()?;
             edit.save()?;
             obsolete_key.map(|name| vault.remove(&name)).transpose()?;
@@ -205,10 +206,31 @@ impl Present {
         }
     }
 
-    /// The stored key that this provider uses, and no other does.
+    /// The stored key that was made for this provider, and that no other part of the file uses.
+    /// Tools and scripts may read any other secret.
     fn own_stored_key(&self, name: &str) -> Option<String> {
         let key = self.endpoint(name)?.key_name?;
-        (self.stored_names.contains(&key) && self.users_of(&key).len() == 1).then_some(key)
+        let is_key = |variable: &Option<VariableName>| variable.as_ref().is_some_and(|name| name.0 == key);
+        let is_shared = self.users_of(&key).len() > 1 || is_key(&self.config.search.api_key_env);
+        (is_key(&self.entry(name)?.own_secret) && self.stored_names.contains(&key) && !is_shared)
+            .then_some(key)
+    }
+
+    /// Refuses a change that takes the decision model, or its provider, away.
+    fn check_decision_model(&self, after: &Config) -> Result<(), Error> {
+        let Some(name) = &after.routing.decision_model else { return Ok(()) };
+        let lists = |config: &Config| {
+            config.models.iter().any(|model| model.name == *name || model.name.id() == name.as_str())
+        };
+        let loses_provider =
+            self.entry(name.provider()).is_some() && !after.providers.contains_key(name.provider());
+        if loses_provider || (lists(&self.config) && !lists(after)) {
+            let message = format!(
+                "That would remove {name}, which is `routing.decision_model`. Change that in config.toml first."
+            );
+            return Err(Error::new(ErrorCode::Conflict, message));
+        }
+        Ok(())
     }
 
     fn view(&self, name: &str, entry: &ProviderConfig) -> Option<ProviderView> {

@@ -47,6 +47,7 @@ pub struct Models {
     path: PathBuf,
     /// What is wrong with the configuration or the secret store.
     file_errors: Vec<String>,
+    decision_model: Option<ModelName>,
 }
 
 impl ModelSource {
@@ -129,7 +130,15 @@ fn discover(
     let (path, config) = (path.to_owned(), config.clone());
     let models = async move {
         let catalog = Catalog::discover(&config, &env).await;
-        Rc::new(Models { catalog, enriched: OnceCell::new(), found_at: Instant::now(), path, file_errors })
+        let decision_model = config.routing.decision_model;
+        Rc::new(Models {
+            catalog,
+            enriched: OnceCell::new(),
+            found_at: Instant::now(),
+            path,
+            file_errors,
+            decision_model,
+        })
     };
     let models = models.boxed_local().shared();
     actix::spawn(
@@ -149,20 +158,25 @@ impl Models {
     }
 
     pub fn problems(&self) -> Vec<String> {
-        self.file_errors.iter().chain(self.catalog().problems()).cloned().collect()
+        let dangling = self.decision_model.iter().filter(|name| self.named(name).is_none()).map(|name| {
+            format!(
+                "`routing.decision_model` is {name}, but there is no such model. Change or remove it in {}.",
+                self.path.display()
+            )
+        });
+        self.file_errors.iter().chain(self.catalog().problems()).cloned().chain(dangling).collect()
+    }
+
+    fn named(&self, name: &ModelName) -> Option<Arc<Model>> {
+        let by_id = || self.catalog().models().iter().find(|model| model.name.id() == name.as_str()).cloned();
+        self.catalog().find(name).or_else(by_id)
     }
 
     /// The named model alone, or else all that may be picked unnamed, in their configured order.
     pub fn candidates(&self, named: Option<&ModelName>) -> Result<Vec<Arc<Model>>, Error> {
         let listed = self.catalog().models();
         if let Some(name) = named {
-            let by_id = || listed.iter().find(|model| model.name.id() == name.as_str()).cloned();
-            return self
-                .catalog()
-                .find(name)
-                .or_else(by_id)
-                .map(|model| vec![model])
-                .ok_or_else(|| self.unknown(name));
+            return self.named(name).map(|model| vec![model]).ok_or_else(|| self.unknown(name));
         }
         let candidates: Vec<_> = listed.iter().filter(|model| model.tier != Tier::Pass).cloned().collect();
         if candidates.is_empty() { Err(self.none()) } else { Ok(candidates) }

@@ -235,6 +235,7 @@ daily_usd = 5 # enough
 # Slow
 [[models]]
 name = 'p/b'
+
 # The end
 ";
 
@@ -258,11 +259,12 @@ fn choice(id: &str, tier: Option<Tier>) -> ModelChoice {
 fn comments_stay_and_those_of_a_model_move_with_it() {
     for text in [TYPED.into(), TYPED.replace('\n', "\r\n")] {
         assert_eq!(
-            edited(&text, |edit| edit.put_models(&[choice("a", Some(Tier::A)), choice("b", None)])),
+            edited(&text, |edit| edit.put_models(&[choice("a", Some(Tier::A)), choice("b", None)]).unwrap()),
             text
         );
     }
-    let swapped = edited(TYPED, |edit| edit.put_models(&[choice("b", None), choice("a", Some(Tier::S))]));
+    let swapped =
+        edited(TYPED, |edit| edit.put_models(&[choice("b", None), choice("a", Some(Tier::S))]).unwrap());
     assert_has(
         swapped,
         &[
@@ -278,11 +280,11 @@ fn comments_stay_and_those_of_a_model_move_with_it() {
     );
     let emptied = edited(TYPED, |edit| {
         edit.remove_provider("p");
-        edit.put_models(&[]);
+        edit.put_models(&[]).unwrap();
     });
     assert_eq!(
         emptied,
-        "# My Errand\n\n# total_timeout_s = 5\n\n\n[budget]\ndaily_usd = 5 # enough\n# The end\n"
+        "# My Errand\n\n# total_timeout_s = 5\n\n\n[budget]\ndaily_usd = 5 # enough\n\n# The end\n"
     );
 }
 
@@ -296,7 +298,7 @@ fn any_list_of_models_reads_back_in_every_spelling_of_the_file() {
     proptest!(config, |(text in prop::sample::select(vec![TYPED, inline, dotted]), ids in lists)| {
         let after = edited(text, |edit| {
             edit.put_provider("ollama", &<_>::default());
-            edit.put_models(&ids.iter().map(|id| choice(id, Some(Tier::C))).collect::<Vec<_>>());
+            edit.put_models(&ids.iter().map(|id| choice(id, Some(Tier::C))).collect::<Vec<_>>()).unwrap();
         });
         let read = errand::config::Config::parse(&after, "config.toml".as_ref()).unwrap();
         prop_assert_eq!(read.providers.len(), 2);
@@ -307,4 +309,75 @@ fn any_list_of_models_reads_back_in_every_spelling_of_the_file() {
             prop_assert_eq!((model.tier, kept), (Some(Tier::C), (is_a, is_a && text == TYPED)));
         }
     });
+}
+
+#[test]
+fn comments_that_end_a_model_move_and_go_with_it() {
+    let head = "providers.p.base_url = 'http://127.0.0.1:1'\n\n";
+    let a = "[[models]]\nname = 'p/a' # fast\n# tier = 'S'\n  # of a\n";
+    let b = "# Above b\n[[models]]\nname = 'p/b'\n";
+    let c = "[[models]]\nname = 'p/c'\n# of c\n";
+    let text = format!("{head}{a}\n{b}{c}");
+    let arranged = |text: &str, ids: &[&str]| {
+        edited(text, |edit| {
+            edit.put_models(&ids.iter().map(|id| choice(id, None)).collect::<Vec<_>>()).unwrap()
+        })
+    };
+    assert_eq!(arranged(&text, &["a", "b", "c"]), text);
+    let moved = arranged(&text, &["c", "a", "b"]);
+    assert_eq!(moved, format!("{head}{c}\n{a}\n{b}"));
+    assert_eq!(arranged(&moved, &["b"]), format!("{head}{b}"));
+}
+
+#[test]
+fn an_inline_list_with_comments_is_not_rearranged() {
+    let (errand, model) = (bare(), Model::start([]));
+    let list = "models = [\n  {name = 'p/a'}, # fast\n  {name = 'p/b'},\n]";
+    let text = format!("{list}\nproviders.p.base_url = '{}'\n", model.base_url());
+    errand.write(errand.home.join("config.toml"), &text);
+    let put = |models: Value| errand.put("/v1/catalog/models", json!({"models": models}));
+    assert_has(put(json!([{"name": "p/b"}, {"name": "p/a"}])).error(409, "conflict"), &["[[models]]"]);
+    assert_eq!(config(&errand), text);
+    put(json!([{"name": "p/a"}, {"name": "p/b", "tier": "A"}])).ok();
+    assert_has(config(&errand), &["p/a", "# fast", "p/b", "tier"]);
+}
+
+#[test]
+fn a_secret_that_was_stored_by_hand_outlives_its_provider() {
+    let (mut errand, model) = install([]);
+    let provider = |name: &str| {
+        format!("[providers.{name}]\nbase_url = '{}'\napi_key_env = '{name}_API_KEY'\n", model.base_url())
+    };
+    errand.configure(&(provider("A") + &provider("B")));
+    errand.serve();
+    for name in ["A_API_KEY", "B_API_KEY"] {
+        errand.put(&format!("/v1/secrets/{name}"), json!({"value": "a-key-that-a-script-uses-too"})).ok();
+    }
+    errand.put("/v1/catalog/providers/B", json!({"api_key": KEY})).ok();
+    assert_eq!(errand.get("/v1/secrets").ok()["secrets"], json!(["A_API_KEY", "B_API_KEY", "B_API_KEY_2"]));
+    errand.remove("/v1/catalog/providers/A").ok();
+    errand.remove("/v1/catalog/providers/B").ok();
+    assert_eq!(errand.get("/v1/secrets").ok()["secrets"], json!(["A_API_KEY", "B_API_KEY"]));
+}
+
+#[test]
+fn the_decision_model_is_not_removed_and_a_missing_one_is_reported() {
+    let ((mut errand, _first), second) = (install([]), Model::start([]));
+    errand.configure(&(second.config("second") + "[routing]\ndecision_model = 'second/scripted'"));
+    errand.serve();
+    let before = config(&errand);
+    for refused in [
+        errand.remove("/v1/catalog/providers/second"),
+        errand.put("/v1/catalog/providers/second", json!({"models": ["other"]})),
+        errand.put("/v1/catalog/models", json!({"models": [{"name": "mock/scripted"}]})),
+    ] {
+        assert_has(refused.error(409, "conflict"), &["second/scripted", "routing.decision_model"]);
+    }
+    assert_eq!(config(&errand), before);
+    assert_lacks(&errand.get("/v1/status").ok()["problems"], "decision_model");
+
+    let by_hand = before.replace(r#"decision_model = "second/"#, r#"decision_model = "gone/"#);
+    errand.write(errand.home.join("config.toml"), by_hand);
+    errand.kill_and_restart();
+    assert_has(&errand.get("/v1/status").ok()["problems"], &["routing.decision_model", "gone/scripted"]);
 }

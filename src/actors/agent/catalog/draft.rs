@@ -26,7 +26,7 @@ impl Draft {
         let mut entry = changed_entry(present, name, change)?;
         let given = change.api_key.as_deref().map(str::trim);
         if given.is_some() {
-            entry.api_key_env = None;
+            (entry.api_key_env, entry.own_secret) = (None, None);
         }
         let endpoint = Endpoint::of(name, &entry).map_err(Error::bad_request)?;
         let mut obsolete_key = given.and(present.own_stored_key(name));
@@ -34,6 +34,7 @@ impl Draft {
             let key_name = key_name(present, name, &endpoint);
             obsolete_key.take_if(|obsolete| *obsolete == key_name);
             entry.api_key_env = Some(VariableName(key_name.clone()));
+            entry.own_secret = entry.api_key_env.clone();
             let env = [(key_name.clone(), key.expose().into())].into();
             return Ok(Self { entry, env, key: Some((key_name, key)), obsolete_key });
         }
@@ -133,8 +134,11 @@ fn key_name(present: &Present, provider: &str, endpoint: &Endpoint) -> String {
         .endpoint(provider)
         .filter(|before| before.url == endpoint.url)
         .and_then(|before| before.key_name);
-    let is_own =
-        |key: &String| present.source(key) != KeySource::Environment && present.users_of(key).len() == 1;
+    let is_own = |key: &String| match present.source(key) {
+        KeySource::Environment => false,
+        KeySource::Stored => present.own_stored_key(provider).is_some(),
+        KeySource::None => present.users_of(key).len() == 1,
+    };
     if let Some(key) = kept.filter(|key| is_own(key) && suits(key)) {
         return key;
     }
