@@ -166,7 +166,9 @@ pub fn posts(question: &Question, picks: &Picks, settlement: Option<&Settlement>
 
 /// Whatever came from the model stands in a block, where it cannot pass for Errand's own words.
 fn describe(Confirmation { summary, details, diff, .. }: &Confirmation) -> String {
-    let action = std::iter::once(summary).chain(details).cloned().collect::<Vec<_>>().join("\n");
+    // A detail's further lines are marked, so that none can pass for a detail of its own.
+    let details = details.iter().map(|detail| detail.replace('\n', "\n  : "));
+    let action = std::iter::once(summary.clone()).chain(details).collect::<Vec<_>>().join("\n");
     let diff = diff.as_ref().map(|diff| code_block(diff, "diff")).unwrap_or_default();
     format!("**May I do this?**\n\n{}{diff}", code_block(&action, ""))
 }
