@@ -73,6 +73,8 @@ async fn credentials_and_errands_home_stay_hidden_inside_any_work_directory() {
         shell.put("work/src/main", "code");
         shell.outside("ln -s ~/dotfiles/errand.toml deep/state/config.toml");
         for dir in [shell.home("work"), shell.home(""), "/".into()] {
+            // Without network every socket in sight is covered, and those of other tests come and go.
+            shell.network = dir.parent().is_none();
             shell.work_in(dir);
             shell.ok("ls; cat ~/work/src/main; echo x >~/work/src/new").await;
             shell

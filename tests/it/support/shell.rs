@@ -15,6 +15,8 @@ use std::sync::Arc;
 pub struct Shell {
     pub bench: Workbench,
     pub config: SandboxConfig,
+    /// Whether scripts ask for the network.
+    pub network: bool,
 }
 
 impl Shell {
@@ -26,7 +28,7 @@ impl Shell {
             "{}",
             sandbox::describe(&config)
         );
-        Self { bench: Workbench::new(), config }
+        Self { bench: Workbench::new(), config, network: false }
     }
 
     pub fn sandboxed() -> [Self; 2] {
@@ -34,7 +36,11 @@ impl Shell {
     }
 
     pub fn unsandboxed() -> Self {
-        Self { bench: Workbench::new(), config: SandboxConfig { enabled: false, ..Default::default() } }
+        Self {
+            bench: Workbench::new(),
+            config: SandboxConfig { enabled: false, ..Default::default() },
+            network: false,
+        }
     }
 
     /// Under each backend, and with the sandbox off.
@@ -110,7 +116,7 @@ impl Shell {
     }
 
     pub async fn sh(&self, script: &str) -> Output {
-        self.call(json!({"argv": ["sh", "-ec", script]})).await
+        self.call(json!({"argv": ["sh", "-ec", script], "network": self.network})).await
     }
 
     /// The output of `script`, which must succeed.
