@@ -17,6 +17,12 @@ fn tiers() -> (Errand, Vendor, Vendor) {
     )
 }
 
+/// Without `edit_tool`, the decision model is not also asked whether a tool must be written.
+fn only_selecting(errand: &Errand, text: &str, mut fields: Value) -> Run {
+    fields["exclude_tools"] = json!(["edit_tool"]);
+    errand.send_with(text, fields)
+}
+
 fn chosen(models: &Vendor) -> String {
     let call = models.last();
     format!("{} {}", call["model"].as_str().unwrap(), call["reasoning_effort"].as_str().unwrap())
@@ -34,7 +40,7 @@ fn the_kind_of_work_picks_the_tier_and_the_reasoning_level() {
     ];
     for (kind, expected) in kinds {
         selector.says(&format!("{kind} new"));
-        errand.send("Use the model p/pass for this.").done();
+        only_selecting(&errand, "Use the model p/pass for this.", json!({})).done();
         assert_eq!(chosen(&models), expected);
     }
     assert!(selector.last()["tools"].is_null());
@@ -56,7 +62,7 @@ fn the_selector_is_not_called_when_there_is_nothing_to_choose() {
     assert_eq!(errand.send("hi")["model"], "two/better");
 
     let (errand, models, _silent_selector) = tiers();
-    errand.send_with("hi", json!({"model": "p/C", "reasoning": "high"})).done();
+    only_selecting(&errand, "hi", json!({"model": "p/C", "reasoning": "high"})).done();
     assert_eq!(chosen(&models), "C high");
 }
 
@@ -79,7 +85,7 @@ fn a_selector_that_fails_rambles_or_is_slow_means_work() {
     selector.refuses(500, "Down").says("I would rather not say.");
     selector.then(held(answer(Script::saying("chat new")), 0, &Hold::new()));
     for session in ["failing", "rambling", "slow"] {
-        errand.send_with("hi", json!({"session_id": session})).done();
+        only_selecting(&errand, "hi", json!({"session_id": session})).done();
         assert_eq!(chosen(&models), "A medium");
     }
     selector.wait_for_hang_ups(1);
@@ -94,7 +100,7 @@ fn a_topic_keeps_its_model_and_a_new_one_chooses_again() {
         ("a joke", "chat new", "B none"),
     ] {
         selector.says(selection);
-        errand.send(message).done();
+        only_selecting(&errand, message, json!({})).done();
         assert_eq!(chosen(&models), expected);
     }
     assert_has(selector.last(), &["<before>", "thanks, why?", "<message>", "a joke"]);
@@ -105,7 +111,7 @@ fn a_run_asks_the_selector_once_however_many_rounds_it_has() {
     let (errand, models, selector) = tiers();
     selector.says("code new");
     models.replies(calling("find_files", json!({"mode": "list"})));
-    errand.send("look around").done();
+    only_selecting(&errand, "look around", json!({})).done();
     assert_eq!((chosen(&models).as_str(), models.calls().len()), ("S high", 2));
 }
 
@@ -136,4 +142,14 @@ fn a_named_model_has_the_price_that_its_provider_lists() {
     let cost =
         poll("a price", || errand.send_with("hi", json!({"model": "p/m"}))["usage"]["cost_usd"].as_f64());
     assert!((cost - 0.14).abs() < 1e-9, "{cost}");
+}
+
+#[test]
+fn the_decision_model_can_say_that_a_tool_must_be_written_first() {
+    let (errand, models, decider) = tiers();
+    for (session, covered, is_told) in [("one", "No.", true), ("two", "yes", false)] {
+        decider.says("work new").says(covered);
+        errand.send_with("dim the lights", json!({"session_id": session})).done();
+        assert_eq!(models.last().to_string().contains("No tool covers this request"), is_told);
+    }
 }
