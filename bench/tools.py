@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import harness
-from harness import Client, Daemon, Exchange, Table, median_ms
+from harness import Daemon, Exchange, Table, median_ms
 
 Call = tuple[str, dict[str, Any]]
 CONFIG = 'context_window = 16000\n[network]\nallow_private = ["127.0.0.1"]\n'
@@ -43,16 +43,18 @@ async def mock(exchange: Exchange) -> None:
 
 
 class Bench:
-    def __init__(self, errand: Daemon, client: Client, scale: int) -> None:
-        self.errand, self.client, self.scale, self.table = errand, client, scale, Table()
+    def __init__(self, errand: Daemon, scale: int) -> None:
+        self.errand, self.scale, self.table = errand, scale, Table()
 
     async def turn(self, content: str, expected: str, session: str | None = None) -> float:
         body = {"content": content, "session_id": session, "work_dir": str(self.errand.work)}
-        began = time.perf_counter()
-        run = await self.client.call("POST", "/v1/send", {**body, "permissions": "allow_all"})
+        async with harness.connect(self.errand.url) as client:
+            began = time.perf_counter()
+            run = await client.call("POST", "/v1/send", {**body, "permissions": "allow_all"})
+            took = time.perf_counter() - began
         if expected not in run["text"]:
             raise RuntimeError(f"expected {expected!r}: {run}")
-        return time.perf_counter() - began
+        return took
 
     async def calls(self, calls: Sequence[Call], expected: str, times: int = 1) -> float:
         """Milliseconds for a whole turn with one round of calls."""
@@ -123,9 +125,8 @@ async def main(binary: Path, scale: int) -> None:
     async with (
         harness.serve(mock) as url,
         harness.daemon(binary, harness.model("mock", url) + CONFIG) as errand,
-        harness.connect(errand.url) as client,
     ):
-        bench = Bench(errand, client, scale)
+        bench = Bench(errand, scale)
         await bench.command()
         await bench.large_output()
         await bench.search()
