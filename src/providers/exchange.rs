@@ -39,7 +39,7 @@ impl Deadlines {
         }
     }
 
-    /// No later than any deadline, which would fail a reply that is complete.
+    /// No later than any deadline.
     fn trailer_due(&self, progress: &Progress<'_>) -> Instant {
         let pause = progress.quiet_since() + self.progress.min(self.first_token);
         (Instant::now() + TRAILER_WAIT).min(pause).min(progress.started + self.total)
@@ -51,11 +51,18 @@ struct Progress<'a> {
     started: Instant,
     latest: Cell<Option<Instant>>,
     received: &'a Cell<usize>,
+    /// The provider has said why the reply stopped, and only its counts are still to come.
+    is_finished: Cell<bool>,
 }
 
 impl Progress<'_> {
     fn quiet_since(&self) -> Instant {
         self.latest.get().unwrap_or(self.started)
+    }
+
+    /// The fault, unless the reply is finished by then: none may fail a reply that is complete.
+    async fn unless_finished(&self, fault: impl Future<Output = Fault>) -> Option<Fault> {
+        Some(fault.await).filter(|_| !self.is_finished.get())
     }
 }
 
@@ -66,13 +73,19 @@ pub async fn run(
     received: &Cell<usize>,
     on_delta: &mut dyn FnMut(Delta),
 ) -> Result<Draft, Fault> {
-    let progress = Progress { started: Instant::now(), latest: Cell::new(None), received };
+    let progress = Progress {
+        started: Instant::now(),
+        latest: Cell::new(None),
+        received,
+        is_finished: Cell::new(false),
+    };
+    // A stream that never pauses uses up the task's budget, which would starve the timers.
+    let overdue = tokio::task::unconstrained(overdue(&model.provider.deadlines, &progress));
     tokio::select! {
         biased;
         result = receive(model, body, &progress, on_delta) => result,
-        // A stream that never pauses uses up the task's budget, which would starve the timers.
-        fault = tokio::task::unconstrained(overdue(&model.provider.deadlines, &progress)) => Err(fault),
-        fault = gone_silent(&model.provider, &progress) => Err(fault),
+        Some(fault) = progress.unless_finished(overdue) => Err(fault),
+        Some(fault) = progress.unless_finished(gone_silent(&model.provider, &progress)) => Err(fault),
     }
 }
 
@@ -121,6 +134,7 @@ async fn receive(
             return Ok(draft);
         }
         if draft.is_finished() {
+            progress.is_finished.set(true);
             trailer_due.get_or_insert_with(|| model.provider.deadlines.trailer_due(progress));
         }
     }
