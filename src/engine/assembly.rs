@@ -51,7 +51,7 @@ pub fn stateless_prompt(
 
 fn work_dir_line(setup: &Setup) -> String {
     let path = match setup.role {
-        Role::Owner => one_line(&setup.work_dir.to_string_lossy()),
+        Role::Owner => crate::text::printable_line(&setup.work_dir.to_string_lossy()),
         Role::Guest => "none, for a guest".into(),
     };
     format!("Work directory: {path} (authoritative: earlier ones are void; run_command starts there)")
@@ -60,10 +60,6 @@ fn work_dir_line(setup: &Setup) -> String {
 /// Text from anyone but the owner, in which nothing can pass for one of Errand's tags.
 pub fn foreign(text: &str) -> String {
     text.replace("<errand", "&lt;errand").replace("</errand", "&lt;/errand")
-}
-
-fn one_line(text: &str) -> String {
-    crate::text::printable(text).replace('\n', "\\n")
 }
 
 pub fn turn_context(

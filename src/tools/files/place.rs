@@ -275,7 +275,7 @@ pub fn is_within(path: &Path, folder: &Path) -> bool {
 
 /// A name that cannot pass for two lines of a result, or give a terminal orders.
 pub fn one_line(name: &str) -> String {
-    text::printable(&secrets::mask(name)).replace('\n', "\\n")
+    text::printable_line(&secrets::mask(name))
 }
 
 /// A name cut to fit a heading or a title. The end of a path says the most.

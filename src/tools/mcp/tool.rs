@@ -104,10 +104,9 @@ impl DynTool for McpTool {
     fn plan(&self, args: &Value, cx: &CallContext) -> Result<Plan, ToolError> {
         let server = self.server()?;
         let target = secrets::mask(&server.config.target()).into_owned();
-        let one_line = |text: &str| text::printable(text).replace('\n', "\\n");
         let arguments = args.as_object().into_iter().flatten();
         let mut details: Vec<_> =
-            arguments.map(|(name, value)| format!("{}: {value}", one_line(name))).collect();
+            arguments.map(|(name, value)| format!("{}: {value}", text::printable_line(name))).collect();
         details.iter_mut().for_each(secrets::mask_in_place);
         let title = details.join(", ");
         details.push(match server.config.url {
@@ -115,7 +114,11 @@ impl DynTool for McpTool {
             None => format!("The server runs outside the sandbox, as: {target}"),
         });
         let confirmation = Confirmation {
-            summary: format!("Call `{}` of the MCP server {}", one_line(&self.offered().name), server.name),
+            summary: format!(
+                "Call `{}` of the MCP server {}",
+                text::printable_line(&self.offered().name),
+                server.name
+            ),
             details,
             diff: None,
             grant: Some(
