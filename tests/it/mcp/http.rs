@@ -191,15 +191,22 @@ fn a_call_that_the_server_may_have_taken_is_never_sent_again() {
         assert_has(act(&errand, &model, json!({"do": fault})), &[why, "not repeated"]);
     }
     assert_eq!(remote.state().calls, 3);
+}
+
+/// No fault may come first: the check that follows one could find the lost session before the call does.
+#[test]
+fn a_lost_session_is_begun_anew_whether_or_not_the_server_says_404() {
+    let ((errand, model), remote) = (start([]), Remote::start("a-static-token"));
+    remote.add_to(&errand, &["-H", "Authorization: Bearer a-static-token"]);
     remote.state().session += 1;
     assert_has(act(&errand, &model, json!({})), &["Called"]);
-    assert_eq!(remote.state().calls, 4);
+    assert_eq!(remote.state().calls, 1);
 
     remote.state().session += 1;
     remote.state().has_no_404 = true;
     assert_has(act(&errand, &model, json!({})), &["No session", "Call it again"]);
     assert_has(act(&errand, &model, json!({})), &["Called"]);
-    assert_eq!(remote.state().calls, 5);
+    assert_eq!(remote.state().calls, 2);
 }
 
 #[test]
