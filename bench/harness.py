@@ -38,6 +38,18 @@ def median_ms(seconds: Sequence[float]) -> float:
     return statistics.median(seconds) * 1000
 
 
+def require(holds: object, otherwise: str) -> None:
+    """A figure counts only if the work was really done."""
+    if not holds:
+        raise RuntimeError(otherwise)
+
+
+def memory_mib(pid: int, field: str = "VmRSS") -> float:
+    """`VmHWM` is the peak. Linux only."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return sum(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
+
+
 class Table:
     """Prints each row as it is measured, in Markdown."""
 
@@ -53,6 +65,12 @@ async def read_head(reader: asyncio.StreamReader) -> tuple[list[str], Headers]:
     first, *lines = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1").strip().split("\r\n")
     pairs = (line.split(":", 1) for line in lines)
     return first.split(), {name.lower(): value.strip() for name, value in pairs}
+
+
+async def read_body(reader: asyncio.StreamReader, headers: Headers) -> bytes:
+    if "transfer-encoding" not in headers:
+        return await reader.readexactly(int(headers.get("content-length", 0)))
+    return b"".join([chunk async for chunk in read_chunks(reader, headers)])
 
 
 async def read_chunks(reader: asyncio.StreamReader, headers: Headers) -> AsyncIterator[bytes]:
@@ -170,7 +188,7 @@ async def serve(handler: Callable[[Exchange], Awaitable[None]]) -> AsyncIterator
         with contextlib.closing(writer), contextlib.suppress(*ended):
             while True:
                 words, headers = await read_head(reader)
-                body = b"".join([chunk async for chunk in read_chunks(reader, headers)])
+                body = await read_body(reader, headers)
                 await handler(Exchange(words[0], words[1], headers, body, writer))
                 await writer.drain()
 
@@ -217,9 +235,7 @@ class Daemon:
         await self.process.wait()
 
     def memory_mib(self, field: str = "VmRSS") -> float:
-        """`VmHWM` is the peak. Linux only."""
-        lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
-        return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
+        return memory_mib(self.process.pid, field)
 
 
 @contextlib.asynccontextmanager
