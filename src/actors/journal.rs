@@ -57,6 +57,10 @@ impl Journal {
             let _ = self.db.execute_batch("ROLLBACK");
             writes.iter().map(|_| Err(StoreError::Commit(error.to_string()))).collect()
         });
+        let has_changed = self.db.total_changes() != changes;
+        if has_changed {
+            super::metrics::committed();
+        }
         if writes.iter().any(|write| write.durability == Durability::Scrubbed) {
             self.empty_log();
         }
@@ -67,7 +71,7 @@ impl Journal {
                 outcome => write.job.finish(outcome),
             }
         }
-        if !unflushed.is_empty() || self.db.total_changes() != changes {
+        if !unflushed.is_empty() || has_changed {
             let _ = self.flusher.send(unflushed);
         }
     }

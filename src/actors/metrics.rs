@@ -24,6 +24,7 @@ struct Metrics {
     tool_calls: Labelled<2, Counter>,
     tool_seconds: Labelled<1, Histogram>,
     live_sessions: Gauge,
+    commits: Counter,
 }
 
 static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
@@ -36,6 +37,7 @@ static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
     tool_calls: Family::default(),
     tool_seconds: Family::new_with_constructor(latencies),
     live_sessions: Gauge::default(),
+    commits: Counter::default(),
 });
 
 /// From 8 ms to 17 minutes.
@@ -107,6 +109,10 @@ pub(super) fn tool_ran(tool: &str, elapsed: Duration) {
     METRICS.tool_seconds.get_or_create(&[("tool", label(tool))]).observe(elapsed.as_secs_f64());
 }
 
+pub(super) fn committed() {
+    METRICS.commits.inc();
+}
+
 /// Without the characters that would end a label's value.
 fn label(name: &str) -> String {
     name.replace(['"', '\\', '\n'], "_")
@@ -126,6 +132,7 @@ pub fn render(open_questions: usize) -> String {
     registry.register("tool_call_seconds", "How long tools ran", all.tool_seconds.clone());
     registry.register("open_questions", "Questions that wait for a person", questions);
     registry.register("live_sessions", "Sessions that are held in memory", all.live_sessions.clone());
+    registry.register("commits", "Transactions that changed the database", all.commits.clone());
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &registry).expect("writing to a string cannot fail");
     text

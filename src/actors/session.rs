@@ -24,6 +24,9 @@ use std::time::Duration;
 /// How often a session with nothing to do but be watched checks that it still is.
 const WATCHED_CHECK: Duration = Duration::from_secs(60);
 
+/// How many records may follow a snapshot before the next is due: about 60 plain turns.
+const SNAPSHOT_RECORDS: u64 = 256;
+
 pub(super) enum Command {
     /// The watcher gets all that follows from the input.
     Apply {
@@ -66,6 +69,8 @@ pub(super) struct Session {
     /// Whether a run's status may have changed since the watchers were last told.
     status_is_stale: bool,
     handled: u64,
+    /// The last record that the stored snapshot covers.
+    snapshot_seq: u64,
     watched_check: Option<SpawnHandle>,
     meter: Meter,
 }
@@ -100,7 +105,10 @@ impl Actor for Session {
         let stored = self.services.db.write(Durability::Committed, move |db| store::journal::load(db, &id));
         ctx.wait(async { replay(stored.await?).await }.into_actor(self).map(|state, session, ctx| {
             match state {
-                Ok(state) => session.engine = new_engine(&session.id, state, &session.services),
+                Ok((snapshot_seq, state)) => {
+                    session.snapshot_seq = snapshot_seq;
+                    session.engine = new_engine(&session.id, state, &session.services);
+                }
                 Err(error) => session.unreadable = Some(error),
             }
             if let Some(question) = session.engine.state().question() {
@@ -113,11 +121,14 @@ impl Actor for Session {
     }
 }
 
-async fn replay(stored: Vec<store::journal::Stored>) -> Result<State, Error> {
-    if stored.is_empty() {
-        return Ok(State::default());
+/// The state, after the last record of the snapshot that it began with.
+async fn replay(loaded: store::journal::Loaded) -> Result<(u64, State), Error> {
+    let seq = loaded.snapshot.seq();
+    if loaded.rest.is_empty() {
+        return Ok((seq, loaded.snapshot));
     }
-    Ok(tokio::task::spawn_blocking(|| store::journal::replay(stored)).await.map_err(super::unavailable)??)
+    let replayed = tokio::task::spawn_blocking(|| store::journal::replay(loaded));
+    Ok((seq, replayed.await.map_err(super::unavailable)??))
 }
 
 fn new_engine(id: &SessionId, state: State, services: &Services) -> Engine {
@@ -143,6 +154,7 @@ impl Session {
             watchers: Vec::new(),
             status_is_stale: false,
             handled: 0,
+            snapshot_seq: 0,
             watched_check: None,
             meter: Meter::new(),
         }
@@ -246,7 +258,23 @@ impl Session {
         if self.status_is_stale && self.next.entries.is_empty() {
             self.status_is_stale = false;
             self.watchers.retain_mut(|watcher| watcher.status(|run| self.engine.view(run)));
+            self.snapshot_if_due();
             self.report_if_idle(ctx);
+        }
+    }
+
+    /// The engine must not be ahead of the journal. Nothing waits for the write, or minds if it fails.
+    fn snapshot_if_due(&mut self) {
+        let state = self.engine.state();
+        if self.directory.is_some() && state.is_idle() && state.seq() >= self.snapshot_seq + SNAPSHOT_RECORDS
+        {
+            self.snapshot_seq = state.seq();
+            let (id, state) = (self.id.clone(), state.clone());
+            drop(
+                self.services
+                    .db
+                    .write(Durability::Committed, move |db| store::snapshots::put(db, &id, &state)),
+            );
         }
     }
 
@@ -290,6 +318,8 @@ impl Session {
             let message = "A message reached the session while it was being deleted, so it was kept.";
             return drop(reply.send(Err(Error::new(ErrorCode::Conflict, message))));
         }
+        // So that none is stored behind the erasure.
+        self.snapshot_seq = self.engine.state().seq();
         let (id, outputs) = (self.id.clone(), self.services.home.outputs(&self.id));
         let erased = self.services.db.write(Durability::Scrubbed, move |db| store::sessions::erase(db, &id));
         let erased = async {
@@ -300,7 +330,7 @@ impl Session {
         ctx.wait(erased.into_actor(self).map(|erased: Result<_, Error>, session, _| {
             if erased.is_ok() {
                 session.engine = new_engine(&session.id, State::default(), &session.services);
-                session.unreadable = None;
+                (session.unreadable, session.snapshot_seq) = (None, 0);
                 session.watchers.clear();
             }
             let _ = reply.send(erased);

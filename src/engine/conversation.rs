@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 /// Neighbours may have the same role; wire adapters merge them. Every call is followed by its
 /// result, in call order, before any other message.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Message {
     User { text: String, images: Vec<Image> },
     Assistant(Assistant),
@@ -82,7 +82,7 @@ pub struct ToolCall {
     pub arguments: String,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolResult {
     pub call_id: String,
     /// The name in the call, so `run_tool` for a wrapped one.

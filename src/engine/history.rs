@@ -67,7 +67,7 @@ pub struct Fold {
 const OPENING: usize = 2;
 
 /// One run's messages. Cutting whole exchanges or rounds never parts a call from its result.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Exchange {
     context: Vec<Section>,
     messages: Vec<Arc<Message>>,
@@ -79,7 +79,7 @@ struct Exchange {
     shared: Vec<Arc<Message>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct History {
     exchanges: Vec<Exchange>,
     /// How many of the oldest exchanges were cut. They are kept until a summary has taken them in.

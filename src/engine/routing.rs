@@ -34,7 +34,7 @@ pub enum Work {
     Unstated,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LastTurn {
     pub model: ModelName,
     pub message: String,

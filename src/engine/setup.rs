@@ -179,6 +179,12 @@ pub enum Term {
 }
 
 impl Incoming {
+    /// Tells its text from another. Snapshots hold it, so it is the same in every build.
+    pub fn fingerprint(&self) -> u64 {
+        let digest = <sha2::Sha256 as sha2::Digest>::digest(&self.text);
+        u64::from_le_bytes(*digest.first_chunk().expect("a digest has 32 bytes"))
+    }
+
     /// A message of text alone.
     pub fn new(origin: Origin, text: String) -> Self {
         let (skill, insists, author, quote, shown, attached, images, task) = Default::default();

@@ -1,5 +1,6 @@
 //! A session's lasting state, and how each record changes it.
 
+use super::assembly;
 use super::conversation::{Message, tokens_in};
 use super::history::History;
 use super::jobs::Job;
@@ -11,24 +12,27 @@ use super::run::Run;
 use super::setup::{Incoming, Parent, Setup, Task};
 use super::summary::Summary;
 use super::tool::{Catalog, Touches};
-use super::{assembly, digest};
 use crate::protocol::*;
+use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 /// About five turns or ten rounds; it doubles with each failure in a row.
 const SUMMARY_RETRY_RECORDS: u64 = 20;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+/// Serialized only while it is idle, as a snapshot.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct State {
     pub(super) seq: u64,
     pub(super) system: Arc<str>,
     pub(super) history: History,
     pub(super) knowledge: Arc<Knowledge>,
     /// Messages that have neither started a run nor joined one, oldest first.
+    #[serde(skip)]
     pub(super) inbox: VecDeque<Queued>,
+    #[serde(skip)]
     pub(super) run: Option<Run>,
-    /// A digest of the text of every message accepted, so that one sent twice is known.
+    /// The fingerprint of every message accepted, so that one sent twice is known.
     pub(super) accepted: HashMap<RunId, u64>,
     pub(super) last_setup: Arc<Setup>,
     /// The last run that got a reply, and when.
@@ -38,6 +42,7 @@ pub struct State {
     pub(super) summary_backoff: (u32, u64),
     /// The provider's count of the last request, while the conversation has only grown since.
     pub(super) counted_input: u64,
+    #[serde(skip)]
     pub(super) jobs: Vec<Job>,
 }
 
@@ -192,7 +197,7 @@ impl State {
 
     fn accept(&mut self, id: &RunId, message: &Incoming, setup: Option<&Arc<Setup>>) {
         self.last_setup = setup.unwrap_or(&self.last_setup).clone();
-        self.accepted.insert(id.clone(), digest(&message.text));
+        self.accepted.insert(id.clone(), message.fingerprint());
         let author = match &message.task {
             Task::FollowUp(reported) => self
                 .jobs

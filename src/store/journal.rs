@@ -1,6 +1,6 @@
 //! The journal: appending a session's records, and reading them back.
 
-use super::{Result, grants, jobs, runs, sessions, usage};
+use super::{Result, grants, jobs, runs, sessions, snapshots, usage};
 use crate::engine::record::{Entry, Record};
 use crate::engine::setup::Task;
 use crate::engine::state::State;
@@ -79,15 +79,23 @@ impl Stored {
     }
 }
 
-pub fn load(db: &Connection, session: &SessionId) -> Result<Vec<Stored>> {
-    let mut query =
-        db.prepare_cached("SELECT seq, at, run_id, record FROM journal WHERE session_id = ? ORDER BY seq")?;
-    Ok(query.query_map([session.as_str()], Stored::from_row)?.collect::<rusqlite::Result<_>>()?)
+/// A session's snapshot, or the empty state, and the records after it.
+pub struct Loaded {
+    pub snapshot: State,
+    pub rest: Vec<Stored>,
 }
 
-pub fn replay(stored: Vec<Stored>) -> Result<State> {
-    let mut state = State::default();
-    for stored in stored {
+pub fn load(db: &Connection, session: &SessionId) -> Result<Loaded> {
+    let snapshot = snapshots::get(db, session)?.unwrap_or_default();
+    let mut query = db.prepare_cached(
+        "SELECT seq, at, run_id, record FROM journal WHERE session_id = ? AND seq > ? ORDER BY seq",
+    )?;
+    let rest = query.query_map((session.as_str(), snapshot.seq() as i64), Stored::from_row)?;
+    Ok(Loaded { rest: rest.collect::<rusqlite::Result<_>>()?, snapshot })
+}
+
+pub fn replay(Loaded { snapshot: mut state, rest }: Loaded) -> Result<State> {
+    for stored in rest {
         state.apply(&stored.parse()?);
     }
     Ok(state)

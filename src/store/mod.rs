@@ -14,6 +14,7 @@ pub mod runs;
 pub mod search;
 pub mod sessions;
 pub mod sign_ins;
+pub mod snapshots;
 pub mod usage;
 mod words;
 

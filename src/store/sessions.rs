@@ -143,6 +143,7 @@ pub fn erase(db: &Connection, id: &SessionId) -> Result<()> {
         "DELETE FROM runs WHERE id IN (SELECT run_id FROM journal WHERE session_id = ?)",
         "DELETE FROM questions WHERE session_id = ?",
         "DELETE FROM jobs WHERE session_id = ?",
+        "DELETE FROM snapshots WHERE session_id = ?",
         "DELETE FROM journal WHERE session_id = ?",
         "DELETE FROM sessions WHERE id = ?",
     ] {

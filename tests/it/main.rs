@@ -7,6 +7,7 @@ mod chat;
 mod cli;
 mod command;
 mod completions;
+mod costs;
 mod custom_tools;
 mod dedup;
 mod documents;

@@ -4,7 +4,7 @@ use super::{Engine, Input};
 use crate::engine::record::{Joining, Record};
 use crate::engine::setup::{Incoming, Setup};
 use crate::engine::state::Queued;
-use crate::engine::{assembly, digest, gate};
+use crate::engine::{assembly, gate};
 use crate::protocol::*;
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ const MAX_INBOX: usize = 100;
 impl Engine {
     pub(super) fn accept(&mut self, id: RunId, message: Incoming, setup: Setup) -> Result<(), Error> {
         match self.state.accepted.get(&id) {
-            Some(earlier) if *earlier == digest(&message.text) => return Ok(()),
+            Some(earlier) if *earlier == message.fingerprint() => return Ok(()),
             Some(_) => {
                 return Err(Error::new(
                     ErrorCode::Conflict,

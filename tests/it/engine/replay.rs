@@ -149,6 +149,10 @@ proptest! {
             // Between the records of one decision there was no live state to look at.
             let before = live.remove(&cut).unwrap_or_else(|| State::replay(kept));
             prop_assert_eq!(after.engine.state(), &before);
+            if before.is_idle() {
+                let snapshot = serde_json::to_string(&before).unwrap();
+                prop_assert_eq!(&serde_json::from_str::<State>(&snapshot).unwrap(), &before);
+            }
             after.handle(Input::Resume).unwrap();
             if before.question().is_some_and(|question| question.expires_at > after.now) {
                 prop_assert_eq!(after.engine.state().question(), before.question());
