@@ -4,6 +4,7 @@ import { join } from "node:path";
 import type { Page } from "@playwright/test";
 import axe from "axe-core";
 import { expect, PHONE, patch, test } from "./support";
+import { addSkill, addTools, guardedServer, MCP_SERVER } from "./support/library";
 
 async function inspect(page: Page, name: string) {
   if (await page.evaluate(() => !("axe" in window))) await page.evaluate(axe.source);
@@ -32,7 +33,9 @@ async function inspect(page: Page, name: string) {
       await page.screenshot({ path: join(shots, `${isPhone ? "phone" : "desktop"}-${name}-${theme}.png`) });
   }
   const overflows = (boxes: Element[]) => boxes.filter((box) => box.scrollWidth > box.clientWidth).length;
-  expect.soft(await page.locator("html, .scroller").evaluateAll(overflows), `${name} is too wide`).toBe(0);
+  expect
+    .soft(await page.locator("html, .scroller, dialog").evaluateAll(overflows), `${name} is too wide`)
+    .toBe(0);
 }
 
 const SOURCE =
@@ -133,6 +136,47 @@ for (const [device, options] of Object.entries({ desktop: {}, phone: PHONE })) {
       await dash.go("#/sessions");
       await expect(dash.button("Try again")).toBeVisible();
       await inspect(page, "offline");
+    });
+
+    test("the library has no serious finding", async ({ dash, page, errand }) => {
+      await dash.go("#/library/mcp");
+      await expect(page.getByText("No servers yet")).toBeVisible();
+      await inspect(page, "library-empty");
+
+      await addTools(errand);
+      await addSkill(errand, "release", "Cuts a release. Use when asked to release or tag a version.");
+      await addSkill(errand, "weekly-report", "Sums up the week’s commits and open tickets for the team.");
+      await errand.api("PUT", "/v1/mcp/servers/weather", { command: MCP_SERVER });
+      await errand.api("PUT", "/v1/mcp/servers/docs", { url: await guardedServer() });
+      await errand.api("PUT", "/v1/mcp/servers/github", { command: ["no-such-mcp-server", "stdio"] });
+      await errand.api("POST", "/v1/notes", {
+        text: "I live in Ghent, and prefer metric units.",
+        pinned: true,
+      });
+      await errand.api("POST", "/v1/notes", {
+        text: "The boiler is serviced each May.\nAsk for the same engineer.",
+      });
+      await errand.api("PUT", "/v1/persona", { text: "Be brief, and say when you are unsure." });
+      await errand.api("PUT", "/v1/secrets/TRACKER_KEY", { value: "a-value-for-the-tracker" });
+      const tabs: [tab: string, text: string, opens?: string | RegExp][] = [
+        ["tools", "api_tracker", /^script_count_words/],
+        ["mcp", "2 tools", "Add server"],
+        ["skills", "/release", /^\/release/],
+        ["notes", "Ghent", "New note"],
+        ["persona", "persona.md"],
+        ["secrets", "TRACKER_KEY", "Add secret"],
+      ];
+      for (const [tab, text, opens] of tabs) {
+        await dash.go(`#/library/${tab}`);
+        await expect(page.getByRole("main")).toContainText(text);
+        if (tab === "mcp") await page.getByText(text).click();
+        await inspect(page, tab);
+        if (!opens) continue;
+        await dash.button(opens).click();
+        await expect(page.getByRole("dialog")).toBeVisible();
+        await inspect(page, `${tab}-dialog`);
+        await page.keyboard.press("Escape");
+      }
     });
 
     test.describe("with no model", () => {

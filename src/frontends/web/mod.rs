@@ -14,9 +14,9 @@ use std::borrow::Cow;
 struct Files;
 
 /// Nothing inline, nothing from elsewhere, and no HTML from a string but through the sanitiser.
-/// `blob:` is for the previews of attachments.
+/// `blob:` is for pictures and sounds, which are fetched with the sign-in's proof.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; \
-    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    media-src blob:; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types dompurify";
 
 const HEADERS: [(&str, &str); 7] = [

@@ -1,7 +1,7 @@
 // Hooks that load from the API and act on it, with the states that a page must show meanwhile.
 
 import { useCallback, useEffect, useRef, useState } from "preact/hooks";
-import { reconnections } from "../app/connection";
+import { reconnections, visible } from "../app/connection";
 import { get, messageOf } from "./client";
 import type { Paged } from "./types";
 
@@ -9,7 +9,7 @@ export interface Resource<T> {
   /** What came last, which stays while the next is loading. */
   data?: T;
   error?: string;
-  reload(): void;
+  reload(): Promise<unknown>;
 }
 
 /** Loads `path`, and again after each reconnection. A reply that has been overtaken is dropped. */
@@ -18,13 +18,23 @@ export function useResource<T>(path: string): Resource<T> {
   const latest = useRef(0);
   const reload = useCallback(() => {
     const turn = ++latest.current;
-    get<T>(path).then(
+    return get<T>(path).then(
       (data) => turn === latest.current && setState({ data }),
       (error) => turn === latest.current && setState(({ data }) => ({ data, error: messageOf(error) })),
     );
   }, [path]);
   useEffect(() => reconnections.subscribe(reload), [reload]);
   return { ...state, reload };
+}
+
+/** While `busy` holds and the tab is in view, loads the resource again a moment after each reply. */
+export function useRefresh({ data, error, reload }: Resource<unknown>, busy: boolean, afterMs = 2000) {
+  const wanted = busy && visible.value && !error;
+  useEffect(() => {
+    if (!wanted) return;
+    const timer = setTimeout(reload, afterMs);
+    return () => clearTimeout(timer);
+  }, [wanted, data, reload, afterMs]);
 }
 
 /** The pages of `path` so far, and `more` while there are others. `path` has a query. */

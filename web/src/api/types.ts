@@ -221,3 +221,38 @@ export interface DaemonStatus {
   sandbox: string;
   problems: string[];
 }
+
+export interface Tool {
+  name: string;
+  kind: "core" | "deferred" | "script" | "api" | "ext" | "mcp";
+  description: string;
+  /** A valid JSON Schema, of which only these parts are shown. */
+  parameters: {
+    properties?: Record<string, { type?: string | string[]; description?: string; enum?: unknown[] }>;
+    required?: string[];
+  };
+  problem: string | null;
+}
+
+export interface McpServer {
+  name: string;
+  target: string;
+  state: "starting" | "ready" | "failed" | "needs_sign_in" | "disabled";
+  tools: string[];
+  problems: string[];
+}
+
+export interface Skill {
+  name: string;
+  description: string;
+  path: string;
+  manual: boolean;
+  problem: string | null;
+}
+
+export interface Note {
+  id: number;
+  text: string;
+  pinned: boolean;
+  updated_at: number;
+}

@@ -9,7 +9,7 @@ import { Empty } from "../ui/states";
 import { Toasts } from "../ui/toast";
 import { connect } from "./connection";
 import { pages } from "./pages";
-import { go, route } from "./route";
+import { go, openSession, route } from "./route";
 import { Navigation } from "./Sidebar";
 import { redeeming, SignIn } from "./SignIn";
 import { catalog, keepFresh } from "./store";
@@ -27,7 +27,7 @@ function Shell() {
     return () => removeEventListener("keydown", shortcut);
   }, []);
 
-  const { page, id } = route.value;
+  const { page } = route.value;
   const models = catalog.data.value?.models.length;
   useEffect(() => {
     if (page === "" && models === 0) go("#/models", "replaceState");
@@ -41,7 +41,7 @@ function Shell() {
       </button>
       <Navigation />
       <main ref={main} tabIndex={-1}>
-        <Current key={`${page || "chat"}/${id}`} path={page || "chat"} />
+        <Current key={`${page || "chat"}/${openSession.value}`} path={page || "chat"} />
       </main>
       <Dialogs />
       <Toasts />

@@ -12,7 +12,7 @@ import { confirm, Modal } from "../ui/Dialog";
 import { drawerOpen, narrow } from "../ui/Page";
 import { Activity } from "../ui/session";
 import { type PageEntry, pages } from "./pages";
-import { chatHref, route } from "./route";
+import { chatHref, openSession, route } from "./route";
 import { recent } from "./store";
 import { switchTheme, theme } from "./theme";
 
@@ -59,7 +59,7 @@ function Sidebar() {
                   <a
                     class="nav-link"
                     href={chatHref(session.id)}
-                    aria-current={route.value.id === session.id ? "page" : undefined}
+                    aria-current={openSession.value === session.id ? "page" : undefined}
                     onClick={closeDrawer}
                   >
                     <bdi class="truncate">{titleOf(session)}</bdi>
@@ -77,7 +77,7 @@ function Sidebar() {
 }
 
 function PageLink({ page }: { page: PageEntry }) {
-  const here = (route.value.page || "chat") === page.path && !route.value.id;
+  const here = (route.value.page || "chat") === page.path && !openSession.value;
   const count = page.count?.();
   return (
     <a

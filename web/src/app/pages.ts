@@ -4,6 +4,7 @@ import {
   Boxes,
   ChartColumn,
   Gauge,
+  LibraryBig,
   type LucideIcon,
   MessagesSquare,
   ShieldCheck,
@@ -12,11 +13,9 @@ import {
 import type { ComponentType } from "preact";
 import { Approvals } from "../pages/Approvals";
 import { Chat } from "../pages/Chat";
-import { Models } from "../pages/Models";
 import { Sessions } from "../pages/Sessions";
-import { Status } from "../pages/Status";
-import { Usage } from "../pages/Usage";
 import { pending } from "./connection";
+import { lazy } from "./lazy";
 
 export interface PageEntry {
   path: string;
@@ -28,11 +27,17 @@ export interface PageEntry {
   count?: () => number | undefined;
 }
 
+const Library = lazy(async () => (await import("../pages/Library")).Library);
+const Models = lazy(async () => (await import("../pages/Models")).Models);
+const Usage = lazy(async () => (await import("../pages/Usage")).Usage);
+const Status = lazy(async () => (await import("../pages/Status")).Status);
+
 // biome-ignore format: a line each
 export const pages: PageEntry[] = [
   { path: "chat", label: "New chat", icon: SquarePen, view: Chat, place: "top" },
   { path: "sessions", label: "Sessions", icon: MessagesSquare, view: Sessions, place: "top" },
   { path: "approvals", label: "Approvals", icon: ShieldCheck, view: Approvals, place: "top", count: () => pending.value?.length },
+  { path: "library", label: "Library", icon: LibraryBig, view: Library, place: "bottom" },
   { path: "models", label: "Models", icon: Boxes, view: Models, place: "bottom" },
   { path: "usage", label: "Usage", icon: ChartColumn, view: Usage, place: "bottom" },
   { path: "status", label: "Status", icon: Gauge, view: Status, place: "bottom" },

@@ -1,6 +1,6 @@
 // Where in the dashboard the person is: `#/page/id?query`.
 
-import { signal } from "@preact/signals";
+import { computed, signal } from "@preact/signals";
 
 function read() {
   const [, page = "", id, query] = location.hash.match(/^#\/([^/?]*)(?:\/([^?]*))?(?:\?(.*))?$/) ?? [];
@@ -13,6 +13,8 @@ export const route = signal(read());
 addEventListener("hashchange", () => {
   route.value = read();
 });
+
+export const openSession = computed(() => (route.value.page === "chat" ? route.value.id : undefined));
 
 export function go(href: string, how: "pushState" | "replaceState" = "pushState") {
   history[how](null, "", href);

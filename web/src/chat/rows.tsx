@@ -11,6 +11,7 @@ import { compact, counted, dollars, modelId, percent } from "../text/format";
 import { Markdown } from "../text/Markdown";
 import { CopyButton } from "../ui/buttons";
 import { confirm } from "../ui/Dialog";
+import { Folded } from "../ui/Folded";
 import { Problem } from "../ui/states";
 import { toast } from "../ui/toast";
 import { SentFile } from "./attachments";
@@ -23,7 +24,6 @@ const FOLDED_CHARS = 1500;
 export const UserMessage = memo(
   (props: { message: EventOf<"user_message">; path: string; note?: string }) => {
     const { text, attachments, author, run_id } = props.message;
-    const [whole, setWhole] = useState(text.length <= FOLDED_CHARS);
     const caption = [author, props.note].filter(Boolean).join(" · ");
     return (
       <article class="user" aria-label={author ?? "You"}>
@@ -36,12 +36,7 @@ export const UserMessage = memo(
         )}
         {text.trim() && (
           <p class="bubble" dir="auto">
-            {whole ? text : `${text.slice(0, FOLDED_CHARS / 2)}… `}
-            {!whole && (
-              <button type="button" class="link" onClick={() => setWhole(true)}>
-                Show all
-              </button>
-            )}
+            <Folded text={text} over={FOLDED_CHARS} />
           </p>
         )}
         {caption && <p class="hint">{caption}</p>}

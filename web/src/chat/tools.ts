@@ -53,6 +53,8 @@ const VIEWS = new Map<string, ToolView>([
   ["ask_user", { icon: MessageCircleQuestion, verb: "Ask you" }],
 ]);
 
+export const viewOf = (tool: string): ToolView => VIEWS.get(tool) ?? { icon: Wrench, verb: tool };
+
 function asArgs(value: unknown): Args | undefined {
   try {
     const parsed = typeof value === "string" ? JSON.parse(value) : value;
@@ -67,7 +69,7 @@ export function describe(call: Call) {
   const target = call.tool === "run_tool" && typeof outer?.name === "string" ? outer.name : undefined;
   const args = target ? asArgs(outer?.args) : outer;
   const tool = target ?? call.tool;
-  const view = VIEWS.get(tool) ?? { icon: Wrench, verb: tool };
+  const view = viewOf(tool);
   const subject = view.subject?.map((name) => args?.[name]).find(Boolean) ?? "";
   const word = (part: unknown) =>
     typeof part === "string" && /^\S+$/.test(part) ? part : JSON.stringify(part);

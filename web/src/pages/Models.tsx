@@ -1,6 +1,6 @@
 // Providers and their keys, and the order and tiers of their models.
 
-import { ArrowDown, ArrowUp, Pencil, Plus, Trash2, Wallet, X } from "lucide-preact";
+import { ArrowDown, ArrowUp, Pencil, Trash2, Wallet, X } from "lucide-preact";
 import { useEffect, useState } from "preact/hooks";
 import { call, get, url } from "../api/client";
 import { useAction } from "../api/resource";
@@ -9,7 +9,7 @@ import { catalog } from "../app/store";
 import { brand, modelFacts } from "../models/labels";
 import { Monogram, ProviderChoices, ProviderForm } from "../models/ProviderForm";
 import { modelId } from "../text/format";
-import { IconButton, Menu } from "../ui/buttons";
+import { AddButton, IconButton, Menu } from "../ui/buttons";
 import { confirm, Dialog, openDialog } from "../ui/Dialog";
 import { Chip } from "../ui/fields";
 import { Page, Section } from "../ui/Page";
@@ -177,9 +177,7 @@ function Providers({ providers, presets }: Catalog) {
       <button type="button" class="button" aria-busy={busy} onClick={() => run(checkQuota)}>
         <Wallet /> Check credit
       </button>
-      <button type="button" class="button" onClick={add}>
-        <Plus /> Add provider
-      </button>
+      <AddButton label="Add provider" onClick={add} />
     </div>
   );
   return (

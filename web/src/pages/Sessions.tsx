@@ -1,47 +1,23 @@
 // Every session, from every front end, and the search through them.
 
-import { MessagesSquare, Search, SearchX } from "lucide-preact";
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { MessagesSquare, SearchX } from "lucide-preact";
+import { useState } from "preact/hooks";
 import { url } from "../api/client";
-import { useAction, usePages } from "../api/resource";
+import { usePages } from "../api/resource";
 import type { Hit, Paged, Session } from "../api/types";
-import { chatHref, go, route } from "../app/route";
+import { chatHref } from "../app/route";
 import { compact, dollars, titleOf } from "../text/format";
 import { Menu } from "../ui/buttons";
-import { isTouch, Page, Section } from "../ui/Page";
+import { Page, Section } from "../ui/Page";
+import { SearchField, searched } from "../ui/search";
 import { Activity, frontEnd, sessionMenu, Time } from "../ui/session";
-import { Empty, Loaded, Problem } from "../ui/states";
-
-const TYPING_PAUSE_MS = 150;
+import { Empty, Loaded, More } from "../ui/states";
 
 export function Sessions() {
-  // The address holds the query, so that Back returns to the results.
-  const query = route.value.query.get("q") ?? "";
-  const [typed, setTyped] = useState(query);
-  const field = useRef<HTMLInputElement>(null);
-  useEffect(() => setTyped(query), [query]);
-  useEffect(() => {
-    if (typed === query) return;
-    const search = () => route.value.page === "sessions" && go(url`#/sessions?q=${typed}`, "replaceState");
-    const timer = setTimeout(search, TYPING_PAUSE_MS);
-    return () => clearTimeout(timer);
-  }, [typed, query]);
-  useLayoutEffect(() => {
-    if (!isTouch()) field.current?.focus();
-  }, []);
+  const query = searched();
   return (
     <Page title="Sessions" about="Every conversation, wherever it began. Open one to carry it on here.">
-      <label class="search">
-        <Search />
-        <input
-          ref={field}
-          type="search"
-          aria-label="Search sessions"
-          placeholder="Search titles and messages"
-          value={typed}
-          onInput={(event) => setTyped(event.currentTarget.value)}
-        />
-      </label>
+      <SearchField label="Search sessions" placeholder="Search titles and messages" takesFocus />
       {query.trim() ? <Results query={query} /> : <All />}
     </Page>
   );
@@ -155,18 +131,5 @@ function HitItem({ hit }: { hit: Hit }) {
         </span>
       </a>
     </li>
-  );
-}
-
-function More({ load }: { load?: () => Promise<void> }) {
-  const { busy, error, run } = useAction();
-  if (!load) return null;
-  return (
-    <>
-      <Problem text={error} />
-      <button type="button" class="button more" aria-busy={busy} onClick={() => run(load)}>
-        Show more
-      </button>
-    </>
   );
 }

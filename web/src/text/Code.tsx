@@ -14,7 +14,15 @@ export function Scrollable(props: { class: string; children: ComponentChildren }
   return <div tabIndex={0} {...props} />;
 }
 
-export function CodeBlock({ code, language, growing }: { code: string; language: string; growing: boolean }) {
+interface CodeProps {
+  code: string;
+  language: string;
+  growing: boolean;
+  /** In place of the language's name. */
+  title?: ComponentChildren;
+}
+
+export function CodeBlock({ code, language, growing, title }: CodeProps) {
   const [coloured, setColoured] = useState<{ code: string; nodes: ComponentChild[] }>();
   const [done, rest] = growing ? splitAtLastLine(code) : [code, ""];
   useEffect(() => {
@@ -35,7 +43,7 @@ export function CodeBlock({ code, language, growing }: { code: string; language:
   return (
     <div class="code-block">
       <div class="code-head">
-        <span class="truncate">{language || "text"}</span>
+        <span class="truncate">{title ?? (language || "text")}</span>
         <CopyButton text={done + rest} label="Copy code" />
       </div>
       <Scrollable class="code-body">

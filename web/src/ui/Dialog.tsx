@@ -32,22 +32,36 @@ export function Modal(props: { class: string; label: string; onClose(): void; ch
     element?.showModal();
     return () => element?.close();
   }, []);
+  // Writing of several lines is too much to lose to a stray press. The buttons still close it.
+  const written = useRef(false);
   return (
     <dialog
       ref={dialog}
       class={props.class}
       aria-label={props.label}
       onCancel={props.onClose}
-      onPointerDown={(event) => event.target === dialog.current && props.onClose()}
+      onInput={(event) => {
+        written.current ||= event.target instanceof HTMLTextAreaElement;
+      }}
+      onKeyDown={(event) => event.key === "Escape" && written.current && event.preventDefault()}
+      onPointerDown={(event) => event.target === dialog.current && !written.current && props.onClose()}
     >
       {props.children}
     </dialog>
   );
 }
 
-export function Dialog({ title, children }: { title: string; children: ComponentChildren }) {
+export function Dialog({
+  title,
+  wide,
+  children,
+}: {
+  title: string;
+  wide?: boolean;
+  children: ComponentChildren;
+}) {
   return (
-    <Modal class="dialog" label={title} onClose={closeDialog}>
+    <Modal class={wide ? "dialog wide" : "dialog"} label={title} onClose={closeDialog}>
       <div class="dialog-body">
         <h2>{title}</h2>
         {children}
@@ -61,6 +75,7 @@ interface FormProps {
   title: string;
   verb: string;
   danger?: boolean;
+  wide?: boolean;
   /** The dialog closes if it succeeds, and shows the reason if it fails. */
   action(): Promise<unknown>;
 }
@@ -69,13 +84,20 @@ export function FormDialog({
   title,
   verb,
   danger,
+  wide,
   action,
   children,
 }: FormProps & { children: ComponentChildren }) {
   const { busy, error, run } = useAction();
+  async function submit() {
+    const own = current.value;
+    await action();
+    // A slow action may end when another dialog has taken this one's place.
+    if (current.value === own) closeDialog();
+  }
   return (
-    <Dialog title={title}>
-      <form class="stack" onSubmit={submitted(() => run(() => action().then(closeDialog)))}>
+    <Dialog title={title} wide={wide}>
+      <form class="stack" onSubmit={submitted(() => run(submit))}>
         {children}
         <Problem text={error} />
         <div class="actions end">

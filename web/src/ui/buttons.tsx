@@ -1,6 +1,6 @@
 // Buttons that are only an icon, and the menu that one can open.
 
-import { Check, Copy, Ellipsis, type LucideIcon } from "lucide-preact";
+import { Check, Copy, Ellipsis, type LucideIcon, Plus } from "lucide-preact";
 import { useId, useRef, useState } from "preact/hooks";
 import { toast } from "./toast";
 
@@ -24,6 +24,14 @@ export function IconButton({ icon: Icon, label, onClick, inactive, class: extra 
       onClick={(event) => inactive || onClick(event)}
     >
       <Icon />
+    </button>
+  );
+}
+
+export function AddButton({ label, onClick }: { label: string; onClick(): void }) {
+  return (
+    <button type="button" class="button" onClick={onClick}>
+      <Plus /> {label}
     </button>
   );
 }

@@ -3,6 +3,7 @@
 import { ChevronDown, type LucideIcon } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { useId } from "preact/hooks";
+import { Ticked } from "../text/Code";
 
 interface Valued {
   label: string;
@@ -33,12 +34,41 @@ export function TextField({ label, hint, onChange, secret, ...input }: TextProps
         onInput={(event) => onChange(event.currentTarget.value)}
         {...input}
       />
-      {hint && (
-        <p id={`${id}-hint`} class="hint">
-          {hint}
-        </p>
-      )}
+      <Hint of={id} text={hint} />
     </div>
+  );
+}
+
+interface AreaProps extends Omit<TextProps, "secret"> {
+  rows: number;
+  /** For what a program reads: in the fixed-width font, and with no corrections. */
+  code?: boolean;
+}
+
+export function TextArea({ label, hint, onChange, code, ...area }: AreaProps) {
+  const id = useId();
+  return (
+    <div class="field">
+      <label for={id}>{label}</label>
+      <textarea
+        id={id}
+        dir="auto"
+        {...(code && { class: "mono", autocapitalize: "off" as const, spellcheck: false })}
+        aria-describedby={hint && `${id}-hint`}
+        onInput={(event) => onChange(event.currentTarget.value)}
+        {...area}
+      />
+      <Hint of={id} text={hint} />
+    </div>
+  );
+}
+
+function Hint({ of, text }: { of: string; text?: string }) {
+  if (!text) return null;
+  return (
+    <p id={`${of}-hint`} class="hint">
+      <Ticked text={text} />
+    </p>
   );
 }
 

@@ -2,7 +2,7 @@
 
 import { CircleAlert, CloudOff, type LucideIcon } from "lucide-preact";
 import type { ComponentChildren } from "preact";
-import type { Resource } from "../api/resource";
+import { type Resource, useAction } from "../api/resource";
 import { Ticked } from "../text/Code";
 
 export function Empty(props: { icon: LucideIcon; title: string; children?: ComponentChildren }) {
@@ -54,4 +54,17 @@ export function Failed({ error, retry }: { error: string; retry(): void }) {
 export function Loaded<T>({ from, children }: { from: Resource<T>; children(data: T): ComponentChildren }) {
   if (from.error) return <Failed error={from.error} retry={from.reload} />;
   return from.data === undefined ? <Skeleton /> : children(from.data);
+}
+
+export function More({ load }: { load?: () => Promise<void> }) {
+  const { busy, error, run } = useAction();
+  if (!load) return null;
+  return (
+    <>
+      <Problem text={error} />
+      <button type="button" class="button more" aria-busy={busy} onClick={() => run(load)}>
+        Show more
+      </button>
+    </>
+  );
 }
