@@ -129,6 +129,13 @@ impl Agent {
         Ok(feed)
     }
 
+    /// As [`Self::subscribe`], for a session that need not exist yet.
+    pub async fn watch(&self, session: SessionId, after: u64) -> Result<Feed, Error> {
+        let mut feed = Feed::new(self.clone(), session, None, Detail::Events, Some(after));
+        feed.attach_with(None).await?;
+        Ok(feed)
+    }
+
     /// The run, after waiting up to `patience` for it to end or to need a person.
     pub async fn run(&self, id: RunId, patience: Duration) -> Result<RunView, Error> {
         self.follow(id, Detail::Status, None).await?.settled(patience).await

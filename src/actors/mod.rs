@@ -18,7 +18,7 @@ mod watch;
 pub use agent::{Agent, Services};
 pub use completion::Completion;
 pub use feed::Feed;
-pub use prepare::{Caller, Person, work_dir};
+pub use prepare::{Caller, Person, check_session_id, fresh_ids, work_dir};
 pub use watch::{Detail, Update};
 
 use crate::protocol::{Error, ErrorCode, Millis};

@@ -18,7 +18,7 @@ const MAX_ID_BYTES: usize = 256;
 const ID_BYTES: usize = 10;
 
 /// The front ends that show a reply which nobody is waiting for.
-const UNPROMPTED_ORIGINS: [&str; 3] = ["chat-", "tg-", "dc-"];
+const UNPROMPTED_ORIGINS: [&str; 4] = [ui::ORIGIN_PREFIX, "chat-", "tg-", "dc-"];
 
 /// Who sends a message.
 pub struct Caller {
@@ -67,15 +67,18 @@ fn ids_from(unique: &str) -> (SessionId, RunId) {
 /// repeat reaches the same session actor as the original, which knows whether it has it.
 pub fn ids(request: &SendRequest, caller: &Caller) -> Result<(SessionId, RunId), Error> {
     let named = request.session_id.as_ref().map_or("", SessionId::as_str);
-    if request.session_id.is_some()
-        && (named.is_empty() || named.len() > MAX_ID_BYTES || named.contains(char::is_control))
-    {
+    request.session_id.iter().try_for_each(check_session_id)?;
+    let (session, message) = caller.key.as_ref().map_or_else(fresh_ids, |key| keyed_ids(named, key));
+    Ok((request.session_id.clone().unwrap_or(session), message))
+}
+
+pub fn check_session_id(id: &SessionId) -> Result<(), Error> {
+    if !(1..=MAX_ID_BYTES).contains(&id.as_str().len()) || id.as_str().contains(char::is_control) {
         return Err(Error::bad_request(format!(
             "session_id must be 1 to {MAX_ID_BYTES} bytes, with no control characters."
         )));
     }
-    let (session, message) = caller.key.as_ref().map_or_else(fresh_ids, |key| keyed_ids(named, key));
-    Ok((request.session_id.clone().unwrap_or(session), message))
+    Ok(())
 }
 
 /// Blocks on the disk.

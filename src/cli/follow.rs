@@ -1,6 +1,6 @@
 //! Following a run to its end: showing its progress, asking its questions, and passing on Ctrl-C.
 
-use super::client::Client;
+use super::client::{self, Client, MAX_RECONNECTS};
 use super::prompt::{self, Terminal};
 use super::screen::{Output, Screen};
 use super::{CliError, Exit, Result};
@@ -11,9 +11,6 @@ use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, OptionFuture};
 use std::collections::HashSet;
 use tokio::signal::unix::{SignalKind, signal};
-
-/// How often the daemon may die under one command before that gives up.
-const MAX_RECONNECTS: u32 = 5;
 
 struct Follower {
     client: Client,
@@ -55,7 +52,7 @@ pub async fn follow(client: Client, opening: Request, home: &Home, output: Outpu
             frame = follower.client.next() => match frame? {
                 Some(frame) => follower.take(frame).await?,
                 None if reconnects.next().is_some() => follower.reconnect(home, &opening).await.map(|()| None)?,
-                None => return Err(CliError::Other(format!("the daemon keeps stopping. See {}.", home.logs().display()))),
+                None => return Err(client::keeps_stopping(home).into()),
             },
             Some(answer) = typed => follower.answer(answer).await,
             _ = interrupts.recv() => follower.interrupt().await,
@@ -101,6 +98,8 @@ impl Follower {
             }
             Frame::Done
             | Frame::Answered { .. }
+            | Frame::Ui(_)
+            | Frame::News(_)
             | Frame::Mcp(_)
             | Frame::McpEndpoint { .. }
             | Frame::Pending(_)

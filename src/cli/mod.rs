@@ -2,7 +2,6 @@
 //! daemon and runs nothing itself.
 
 mod ask;
-mod client;
 mod ext;
 mod follow;
 mod manage;
@@ -14,6 +13,7 @@ mod usage;
 mod web;
 
 use crate::daemon::{self, Launch, StartError};
+use crate::frontends::socket::client;
 use crate::home::Home;
 use crate::{logs, protocol};
 use clap::{Parser, Subcommand};
@@ -74,7 +74,7 @@ enum Exit {
     /// A question is open, and there is no terminal to ask it on.
     Waiting = 3,
     /// Between a terminal and the daemon that it started: another has the home.
-    HomeTaken = 75,
+    HomeTaken = client::HOME_TAKEN as isize,
     Interrupted = 130,
 }
 

@@ -1,11 +1,11 @@
 //! All that the command line prints. Text from a model or a tool passes through
 //! [`text::printable`] on its way to a terminal, so that it cannot disguise a confirmation.
 
+use super::client::ERROR_PREFIX;
 use crate::protocol::*;
 use crate::text;
 use std::io::{IsTerminal, Write, stderr, stdout};
 
-pub const ERROR_PREFIX: &str = "errand: ";
 /// How many lines of a command's output are shown as it runs.
 const LIVE_LINES: usize = 40;
 

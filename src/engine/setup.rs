@@ -191,8 +191,10 @@ impl Incoming {
         Self { origin, text, skill, insists, author, quote, shown, attached, images, task }
     }
 
+    /// The terminal UI answers by id: its "ok" may have been typed before the question was shown.
     pub fn may_settle(&self, question: &QuestionId) -> bool {
-        self.author.is_none() || self.shown.contains(question)
+        let is_from_ui = self.origin.as_str().starts_with(crate::protocol::ui::ORIGIN_PREFIX);
+        (self.author.is_none() && !is_from_ui) || self.shown.contains(question)
     }
 
     /// Whether a run with the terms `running` is one that this message, whose own run would have

@@ -1,11 +1,12 @@
 //! The slash commands that every front end with a conversation shares. Replies are Markdown.
 
 use super::chat::markdown::escape;
-use crate::actors::{Agent, now};
+use crate::actors::{Agent, check_session_id, fresh_ids, now};
 use crate::protocol::*;
 use crate::{store, text};
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
+use std::path::PathBuf;
 use strum::VariantArray;
 
 /// How many conversations `/sessions` lists.
@@ -39,9 +40,12 @@ pub struct Context<'a> {
     pub fresh: SessionId,
     /// The conversations that `/sessions` may offer.
     pub may_open: &'a dyn Fn(&SessionId) -> bool,
+    /// A terminal's directory, which holds until the session is given one.
+    pub here: Option<PathBuf>,
 }
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default, PartialEq, serde::Serialize, utoipa::ToSchema)]
+#[schema(as = CommandReply)]
 pub struct Reply {
     /// Empty where the end of a run says it all.
     pub text: String,
@@ -131,6 +135,22 @@ impl Command {
     }
 }
 
+/// Runs what was typed into the terminal or the dashboard, whose user holds the token.
+pub async fn run_for_owner(
+    agent: &Agent,
+    session: SessionId,
+    here: Option<PathBuf>,
+    text: &str,
+) -> Result<Reply, Error> {
+    check_session_id(&session)?;
+    let (command, argument) =
+        Command::parse(text).ok_or_else(|| Error::bad_request("There is no such command. See /help."))?;
+    let (fresh, may_open) = (fresh_ids().0, &|_: &SessionId| true);
+    command
+        .run(argument, &Context { agent, session, role: Role::Owner, author: None, fresh, may_open, here })
+        .await
+}
+
 pub fn help(commands: impl IntoIterator<Item = Command>) -> String {
     commands.into_iter().map(|command| format!("- /{}: {}\n", command.name(), command.about())).collect()
 }
@@ -143,6 +163,11 @@ impl Context<'_> {
 
     async fn settings(&self) -> Result<Settings, Error> {
         Ok(self.view().await?.map(|view| view.settings).unwrap_or_default())
+    }
+
+    fn work_dir(&self, settings: &Settings) -> PathBuf {
+        let here = self.here.clone().filter(|_| settings.work_dir.is_none());
+        here.unwrap_or_else(|| self.agent.work_dir(settings))
     }
 
     async fn running(&self) -> Result<Option<RunId>, Error> {
@@ -276,13 +301,13 @@ impl Context<'_> {
     }
 
     async fn cd(&self, argument: &str) -> Result<String, Error> {
-        let current = self.agent.work_dir(&self.settings().await?);
+        let current = self.work_dir(&self.settings().await?);
         let choose = || {
             let named = std::path::Path::new(argument.trim_matches(['"', '\'', '“', '”']));
             let dir = if named.starts_with("~") { named.into() } else { current.join(named) };
             Ok(SettingsPatch { work_dir: Some(dir), ..SettingsPatch::default() })
         };
-        let dir = path(&self.agent.work_dir(&self.settings_after(argument, choose).await?));
+        let dir = path(&self.work_dir(&self.settings_after(argument, choose).await?));
         Ok(match argument {
             "" => format!("The work directory is {dir}. To change it, follow /cd with a path."),
             _ => format!("The work directory is now {dir}.{}", self.when().await?),
@@ -302,7 +327,7 @@ impl Context<'_> {
             format!("Conversation: {}", if title.is_empty() { "new".into() } else { escape(&title) }),
             format!("Model: {}", word(&settings.model)),
             format!("Reasoning: {}", word(&settings.reasoning)),
-            format!("Directory: {}", path(&self.agent.work_dir(&settings))),
+            format!("Directory: {}", path(&self.work_dir(&settings))),
             format!("Permissions: {}", word(&settings.permissions)),
         ];
         let cooling = (status.cooldowns.iter())
@@ -365,7 +390,8 @@ impl Context<'_> {
     async fn sessions(&self, argument: &str) -> Result<Reply, Error> {
         if argument.is_empty() {
             let line = |view: &SessionView| {
-                let state = if view.run_id.is_some() { "in progress".into() } else { ago(view.updated_at) };
+                let state =
+                    if view.run_id.is_some() { "in progress".into() } else { ago(view.updated_at, now()) };
                 format!("- {} ({state}): `/sessions {}`\n", escape(&view.title), code(&view.id))
             };
             let text = match self.recent().await?.iter().map(line).collect::<String>().as_str() {
@@ -392,7 +418,7 @@ impl Context<'_> {
             let patch = SettingsPatch { work_dir: Some(last), ..SettingsPatch::default() };
             settings = self.change(&view.id, patch).await.unwrap_or(settings);
         }
-        let dir = path(&self.agent.work_dir(&settings));
+        let dir = path(&self.work_dir(&settings));
         Ok(Reply {
             text: format!("Carrying on **{}**, in {dir}.", escape(&view.title)),
             switch_to: Some(view.id),
@@ -447,8 +473,8 @@ fn path(path: &std::path::Path) -> String {
     }
 }
 
-fn ago(then: Millis) -> String {
-    match (now() - then) / 60_000 {
+pub fn ago(then: Millis, now: Millis) -> String {
+    match (now - then) / 60_000 {
         ..1 => "just now".into(),
         minutes @ ..120 => format!("{minutes} min ago"),
         minutes @ ..2880 => format!("{} hours ago", minutes / 60),

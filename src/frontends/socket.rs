@@ -1,5 +1,8 @@
 //! The Unix socket that terminals use: one actor for each connection.
 
+pub mod client;
+mod ui;
+
 use super::{SignIns, Token, mcp};
 use crate::actors::pending::{Listen, Notice};
 use crate::actors::{Agent, Caller, Detail, Feed, Update};
@@ -90,7 +93,7 @@ async fn greet(stream: UnixStream, shared: Rc<Shared>) -> Option<()> {
     Connection::create(|ctx| {
         ctx.add_stream(lines);
         let origin = format!("{ORIGIN_PREFIX}{}", crate::secrets::random_hex(4)).into();
-        Connection { shared, out, origin, descriptor, following: None }
+        Connection { shared, out, origin, descriptor, following: None, is_ui: false }
     });
     Some(())
 }
@@ -116,6 +119,8 @@ struct Connection {
     origin: Origin,
     descriptor: Option<OwnedFd>,
     following: Option<SpawnHandle>,
+    /// Whether it is told of every question, as the terminal UI is.
+    is_ui: bool,
 }
 
 impl Actor for Connection {
@@ -134,6 +139,7 @@ impl StreamHandler<Result<String, LinesCodecError>> for Connection {
                 std::mem::forget(self.descriptor.take());
                 self.shared.stop.cancel();
             }
+            Ok(Request::Ui(request)) => self.serve_ui(request, ctx),
             Ok(request) => {
                 let served = answer(request, self.shared.clone(), self.origin.clone());
                 ctx.spawn(served.into_actor(self).map(|served, connection, ctx| match served {
@@ -171,6 +177,7 @@ async fn answer(request: Request, shared: Rc<Shared>, origin: Origin) -> Result<
             agent.answer(question, answer).await.map(|(run, after)| Frame::Answered { run, after })?
         }
         Request::Cancel { run } => agent.cancel(run).await.map(|_| Frame::Done)?,
+        Request::Ui(_) => unreachable!("the connection serves it"),
         Request::Pending => Frame::Pending(agent.pending().await?),
         Request::Status => Frame::Status(agent.status(shared.url.clone()).await?.into()),
         Request::Usage { days, session } => Frame::Usage(agent.usage_with(days, session).await?.into()),
@@ -211,6 +218,11 @@ impl Connection {
                 }
             }
         };
+        self.relay(relay, ctx);
+    }
+
+    /// A connection follows one thing at a time.
+    fn relay(&mut self, relay: impl Future<Output = Option<()>> + 'static, ctx: &mut Context<Self>) {
         if let Some(earlier) = self.following.replace(ctx.spawn(async { _ = relay.await }.into_actor(self))) {
             ctx.cancel_future(earlier);
         }
@@ -220,9 +232,11 @@ impl Connection {
 impl Handler<Notice> for Connection {
     type Result = ();
 
-    /// That a question has closed, the client sees from its run.
+    /// That a question has closed, a client that follows a run sees from that.
     fn handle(&mut self, notice: Notice, ctx: &mut Context<Self>) {
-        if let Notice::Opened(question) = notice {
+        if self.is_ui {
+            self.write(ui::news(notice), ctx);
+        } else if let Notice::Opened(question) = notice {
             self.write(Frame::Offered(question.id.clone()), ctx);
         }
     }

@@ -14,6 +14,7 @@ mod request;
 mod run;
 pub mod socket;
 mod status;
+pub mod ui;
 mod usage;
 
 pub use browse::*;

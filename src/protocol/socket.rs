@@ -38,6 +38,7 @@ pub enum Request {
     Cancel {
         run: RunId,
     },
+    Ui(ui::Request),
     Pending,
     Status,
     SignInLink,
@@ -75,6 +76,8 @@ pub enum Frame {
         run: RunId,
         after: u64,
     },
+    Ui(ui::Reply),
+    News(ui::News),
     Pending(Vec<Question>),
     Status(Box<Status>),
     SignInLink(SignInLink),

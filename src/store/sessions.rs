@@ -65,6 +65,21 @@ pub fn last_work_dir(db: &Connection, id: &SessionId) -> Result<Option<std::path
     Ok(query.query_row([id.as_str()], |row| row.get::<_, String>(0)).optional()?.map(Into::into))
 }
 
+/// The latest short messages from these origins in terminals' recent sessions, oldest first.
+pub fn typed(db: &Connection, origin_prefix: &str) -> Result<Vec<String>> {
+    let mut query = db.prepare(
+        "SELECT record ->> '$.accepted.message.text' AS text
+         FROM runs CROSS JOIN journal ON journal.session_id = runs.session_id AND seq = first_seq
+         WHERE runs.session_id IN
+                 (SELECT id FROM sessions WHERE front_end = 'cli' ORDER BY updated_at DESC LIMIT 200)
+             AND record ->> '$.accepted.message.origin' LIKE ? || '%'
+             AND record -> '$.accepted.message.task.follow_up' IS NULL AND length(text) <= 10000
+         ORDER BY at DESC, seq DESC LIMIT 500",
+    )?;
+    let newest_first = query.query_map([origin_prefix], |row| row.get(0))?;
+    Ok(newest_first.collect::<rusqlite::Result<Vec<_>>>()?.into_iter().rev().collect())
+}
+
 pub fn configure(db: &Connection, id: &SessionId, patch: SettingsPatch) -> Result<Option<SessionView>> {
     let Some(settings) = settings(db, id)? else { return Ok(None) };
     let title = patch.title.as_deref().map(|title| crate::text::brief(title, TITLE_BYTES));

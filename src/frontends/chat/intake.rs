@@ -224,6 +224,7 @@ impl Intake<'_> {
             author: Some(self.letter.message.from.id.clone()),
             fresh: admission::new_session(&self.origin),
             may_open: &may_open,
+            here: None,
         };
         let commands::Reply { text, switch_to } = command.run(argument, &cx).await?;
         let mut owed = Owed { switch_to, ..Owed::text(text) };

@@ -3,6 +3,7 @@
 mod access;
 mod auth;
 mod catalog;
+mod commands;
 mod downloads;
 mod error;
 mod extract;

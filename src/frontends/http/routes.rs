@@ -31,6 +31,8 @@ routes! {
     "/v1/sessions/{id}/stop": post sessions::stop_session;
     "/v1/sessions/{id}/edits": get sessions::list_edits;
     "/v1/sessions/{id}/undo": post sessions::undo;
+    "/v1/sessions/{id}/commands": post commands::run_command;
+    "/v1/commands": get commands::list_commands;
     "/v1/sessions/{id}/events": get history::follow_session;
     "/v1/sessions/{id}/history": get history::history;
     "/v1/sessions/{id}/messages": get history::messages;

@@ -1,9 +1,9 @@
 //! The connection to the daemon, and starting one where none runs.
 
-use super::{CliError, Exit, Result, screen};
 use crate::frontends::{Token, socket};
 use crate::home::Home;
 use crate::protocol::socket::{Frame, Hello, Request};
+use crate::protocol::{Error, ErrorCode};
 use futures_util::{SinkExt, StreamExt};
 use std::io::ErrorKind;
 use std::process::Stdio;
@@ -14,6 +14,23 @@ use tokio_util::codec::{Framed, LinesCodec};
 
 /// How long to wait for a daemon that another terminal is starting or stopping.
 const START_TIME: Duration = Duration::from_secs(20);
+
+/// How a daemon that a terminal started exits where another has the home.
+pub const HOME_TAKEN: u8 = 75;
+/// What the binary's errors begin with.
+pub const ERROR_PREFIX: &str = "errand: ";
+/// How often in a row the daemon may die under one client before that gives up.
+pub const MAX_RECONNECTS: u32 = 5;
+
+type Result<T> = std::result::Result<T, Error>;
+
+fn failed(why: impl ToString) -> Error {
+    Error::new(ErrorCode::Unavailable, why.to_string())
+}
+
+pub fn keeps_stopping(home: &Home) -> Error {
+    failed(format!("the daemon keeps stopping. See {}.", home.logs().display()))
+}
 
 pub struct Client(Framed<UnixStream, LinesCodec>);
 
@@ -26,13 +43,11 @@ impl Client {
                 return Ok(None);
             }
             Err(error) => {
-                return Err(CliError::Other(format!(
-                    "cannot connect to {}: {error}",
-                    home.socket().display()
-                )));
+                return Err(failed(format!("cannot connect to {}: {error}", home.socket().display())));
             }
         };
-        let token = Token::stored(home)?.map(|token| token.expose().into()).unwrap_or_default();
+        let token =
+            Token::stored(home).map_err(failed)?.map(|token| token.expose().into()).unwrap_or_default();
         let mut client = Self(Framed::new(stream, LinesCodec::new()));
         client.write(&Hello { token }).await;
         Ok(Some(client))
@@ -44,12 +59,9 @@ impl Client {
             if let Some(client) = Self::connect(home).await? {
                 return Ok(client);
             }
-            start_daemon(home).await?;
+            start_daemon(home).await.map_err(failed)?;
         }
-        Err(CliError::Other(format!(
-            "a daemon holds {}, but does not answer on its socket",
-            home.lock().display()
-        )))
+        Err(failed(format!("a daemon holds {}, but does not answer on its socket", home.lock().display())))
     }
 
     /// A connection that has broken shows at the next read.
@@ -65,7 +77,7 @@ impl Client {
     pub async fn next(&mut self) -> Result<Option<Frame>> {
         let Some(Ok(line)) = self.0.next().await else { return Ok(None) };
         let foreign = |error| {
-            CliError::Other(format!(
+            failed(format!(
                 "cannot read the daemon's reply ({error}). If Errand was upgraded, run `errand stop` first."
             ))
         };
@@ -76,17 +88,15 @@ impl Client {
     pub async fn call(&mut self, request: &Request) -> Result<Frame> {
         self.send(request).await;
         match self.next().await? {
-            Some(Frame::Error(error)) => Err(error.into()),
-            Some(Frame::Stopping) | None => {
-                Err(CliError::Other("the daemon stopped before it answered".into()))
-            }
+            Some(Frame::Error(error)) => Err(error),
+            Some(Frame::Stopping) | None => Err(failed("the daemon stopped before it answered")),
             Some(frame) => Ok(frame),
         }
     }
 }
 
 /// Returns when the daemon is ready, or has found the home taken.
-async fn start_daemon(home: &Home) -> Result<()> {
+async fn start_daemon(home: &Home) -> std::io::Result<()> {
     let mut command = tokio::process::Command::new(std::env::current_exe()?);
     command.args(["serve", "--detached"]).env("ERRAND_HOME", &home.root).current_dir("/");
     let mut daemon = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
@@ -96,12 +106,12 @@ async fn start_daemon(home: &Home) -> Result<()> {
         return Ok(());
     }
     let output = daemon.wait_with_output().await?;
-    if output.status.code() == Some(Exit::HomeTaken as i32) {
+    if output.status.code() == Some(HOME_TAKEN.into()) {
         tokio::time::sleep(Duration::from_millis(20)).await;
         return Ok(());
     }
     let said = String::from_utf8_lossy(&output.stderr);
-    Err(CliError::Other(match said.trim().trim_start_matches(screen::ERROR_PREFIX) {
+    Err(std::io::Error::other(match said.trim().trim_start_matches(ERROR_PREFIX) {
         "" => format!("the daemon ended as it started ({}). See {}.", output.status, home.logs().display()),
         reason => reason.into(),
     }))
