@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times tools and long work through the daemon, on a model that answers at once."""
+"""Times tools through the daemon, on a model that answers at once."""
 
 import asyncio
 import json
@@ -13,8 +13,7 @@ import harness
 from harness import Daemon, Exchange, Table, median_ms
 
 Call = tuple[str, dict[str, Any]]
-CONFIG = 'context_window = 16000\n[network]\nallow_private = ["127.0.0.1"]\n'
-SUMMARY = json.dumps({"key_decisions": ["Keep going."]})
+CONFIG = '[network]\nallow_private = ["127.0.0.1"]\n'
 
 
 async def mock(exchange: Exchange) -> None:
@@ -29,11 +28,7 @@ async def mock(exchange: Exchange) -> None:
     delta: dict[str, Any] = {
         "content": last["content"][:2000] if last["role"] == "tool" else "done"
     }
-    if "tools" not in request:
-        delta = {"content": SUMMARY}
-    elif last["role"] == "user" and line == "think":
-        await asyncio.sleep(1)
-    elif last["role"] == "user" and line.startswith("[["):
+    if last["role"] == "user" and line.startswith("[["):
         functions = (
             {"name": name, "arguments": json.dumps(args)} for name, args in json.loads(line)
         )
@@ -46,8 +41,8 @@ class Bench:
     def __init__(self, errand: Daemon, scale: int) -> None:
         self.errand, self.scale, self.table = errand, scale, Table()
 
-    async def turn(self, content: str, expected: str, session: str | None = None) -> float:
-        body = {"content": content, "session_id": session, "work_dir": str(self.errand.work)}
+    async def turn(self, content: str, expected: str) -> float:
+        body = {"content": content, "work_dir": str(self.errand.work)}
         async with harness.connect(self.errand.url) as client:
             began = time.perf_counter()
             run = await client.call("POST", "/v1/send", {**body, "permissions": "allow_all"})
@@ -104,16 +99,6 @@ class Bench:
             took = await self.calls([fetch], "words", 5)
             self.table.row(f"fetching and converting a {size} page", f"{took:.0f} ms", target)
 
-    async def long_work(self) -> None:
-        took = await self.calls([("subagents", {"task": "think"})] * 8, "done")
-        self.table.row("a run with 8 subagents on a 1 s model", f"{took:.0f} ms", "1,050 ms")
-        turns = 2000 // self.scale
-        times = [await self.turn(f"This is turn {n}.", "done", "long") for n in range(turns)]
-        for part in range(100), range(turns - 100, turns):
-            figure = f"{median_ms([times[turn] for turn in part]):.2f} ms"
-            measure = f"turns {part.start + 1:,} to {part.stop:,} in a 16,000-token window"
-            self.table.row(measure, figure, "1.2x the first" if part.start else "")
-
 
 def timed(argv: Sequence[str]) -> float:
     began = time.perf_counter()
@@ -131,7 +116,6 @@ async def main(binary: Path, scale: int) -> None:
         await bench.large_output()
         await bench.search()
         await bench.page(url)
-        await bench.long_work()
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ use crate::actors::executor::Executor;
 use crate::actors::mcp::Mcp;
 use crate::actors::pending::Pending;
 use crate::actors::router::{Keys, ModelSource, Router};
+use crate::actors::scheduler::Scheduler;
 use crate::actors::{Agent, Services, journal};
 use crate::config::{Config, ConfigError};
 use crate::courier::Courier;
@@ -90,6 +91,7 @@ async fn run(home: Arc<Home>, config: Config, launch: Launch) -> Result<(), Star
         router: router.start(),
         arbiter: actix::Arbiter::current(),
         pending: Pending::default().start(),
+        scheduler: Scheduler::default().start(),
         rules,
         config: config.clone(),
         home: home.clone(),
@@ -99,6 +101,7 @@ async fn run(home: Arc<Home>, config: Config, launch: Launch) -> Result<(), Star
     });
     agent.recover().await?;
     let bots = Bots::start(agent.clone(), home.clone(), &config, &env).await?;
+    agent.keep_schedules();
 
     let stop = CancellationToken::new();
     let public_url = config.server.public_url.as_ref().map(|url| &url.0);

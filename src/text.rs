@@ -47,6 +47,22 @@ pub fn printable_line(text: &str) -> String {
     printable(text).replace('\n', "\\n")
 }
 
+/// Markdown that shows exactly `text`, with control characters spelled out. It is one line, so it
+/// can stand inside any other Markdown.
+pub fn escape_markdown(text: &str) -> String {
+    let text = printable(text);
+    let mut escaped = String::with_capacity(text.len() + 8);
+    for (at, c) in text.char_indices() {
+        let is_at_edge = at == 0 || at + c.len_utf8() == text.len();
+        if c == '\n' || (c.is_whitespace() && is_at_edge) {
+            escaped += &format!("&#{};", u32::from(c));
+        } else {
+            escaped.extend(c.is_ascii_punctuation().then_some('\\').into_iter().chain([c]));
+        }
+    }
+    escaped
+}
+
 /// The candidate that `word` is most likely a misspelling of.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = head(word, 128).to_lowercase();

@@ -4,14 +4,17 @@ mod browse;
 mod catalog;
 mod library;
 mod mcp;
+mod schedules;
 mod secret_answers;
 mod sessions;
 mod usage;
+mod work;
 
 use super::executor::Executor;
 use super::mcp::{self as servers, Mcp};
 use super::pending::{self, Pending};
 use super::router::{self, Router};
+use super::scheduler::Scheduler;
 use super::session::Command;
 use super::sessions::{Halt, Sessions, ToSession};
 use super::{Caller, Detail, Feed, prepare, unavailable};
@@ -40,6 +43,7 @@ pub struct Services {
     pub executor: Addr<Executor>,
     pub router: Addr<Router>,
     pub pending: Addr<Pending>,
+    pub scheduler: Addr<Scheduler>,
     pub courier: Courier,
     pub mcp: Addr<Mcp>,
     /// The thread that sessions run on.
@@ -191,6 +195,7 @@ impl Agent {
         for McpServerView { name, problems: its, .. } in &mcp {
             problems.extend(its.iter().map(|problem| format!("MCP server {name}: {problem}")));
         }
+        problems.extend(self.schedule_problems().await?);
         let config = self.services.config.sandbox.clone();
         let bots = self.courier().bots();
         let chat = self.db().read(move |db| store::chat::status(db, bots, super::now())).await?;

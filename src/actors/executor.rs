@@ -5,6 +5,7 @@
 
 use crate::config::{Config, SandboxConfig};
 use crate::engine::CallScope;
+use crate::engine::setup::Setup;
 use crate::engine::tool::{Invocation, Need, Output, Planned};
 use crate::home::{Env, Home};
 use crate::protocol::{Confirmation, Display, SessionId};
@@ -113,6 +114,7 @@ impl Handler<PlanCalls> for Executor {
 
     fn handle(&mut self, PlanCalls(owner, calls): PlanCalls, _: &mut Context<Self>) -> Self::Result {
         let lessons = self.lessons.for_run(&owner.scope.setup);
+        let setup = owner.scope.setup.clone();
         let (cx, registry, timeout) =
             (self.context(owner, Arc::new(drop)), self.registry.clone(), self.timeout);
         let (count, give_up) = (calls.len(), cx.cancel.clone().drop_guard());
@@ -121,7 +123,7 @@ impl Handler<PlanCalls> for Executor {
             (registry.clone(), calls.iter().map(|call| call.tool.clone()).collect());
         let plans = tools::blocking(move || {
             let guarded = |call| {
-                catch_unwind(AssertUnwindSafe(|| plan(&registry, call, &cx)))
+                catch_unwind(AssertUnwindSafe(|| plan(&registry, call, &setup, &cx)))
                     .unwrap_or_else(|_| Err(ToolError::new(CRASHED)))
             };
             Ok(calls
@@ -147,7 +149,12 @@ impl Handler<PlanCalls> for Executor {
     }
 }
 
-fn plan(registry: &Registry, call: &Invocation, cx: &CallContext) -> Result<Planned, ToolError> {
+fn plan(
+    registry: &Registry,
+    call: &Invocation,
+    setup: &Setup,
+    cx: &CallContext,
+) -> Result<Planned, ToolError> {
     if !cx.work_dir.is_dir() {
         return Err(ToolError(format!("The work directory {} no longer exists.", cx.work_dir.display())));
     }
@@ -164,6 +171,9 @@ fn plan(registry: &Registry, call: &Invocation, cx: &CallContext) -> Result<Plan
         if let Some(grant) = grant {
             granted = cx.db.read_blocking(|db| store::grants::exists(db, grant))?;
         }
+    }
+    if let Some(mandate) = &setup.mandate {
+        granted = tools::schedules::covers(mandate, call, &plan.need, cx);
     }
     Ok(Planned { plan, granted })
 }

@@ -10,6 +10,7 @@ pub mod metrics;
 pub mod pending;
 mod prepare;
 pub mod router;
+pub mod scheduler;
 mod session;
 mod sessions;
 mod subagent;

@@ -2,6 +2,7 @@
 
 use super::{Services, executor};
 use crate::engine::conversation::Message;
+use crate::engine::schedule::{Mandate, Spec};
 use crate::engine::setup::{
     Audience, Author, Document, Incoming, Insists, Mode, Setup, Stateless, Task, Term,
 };
@@ -155,6 +156,31 @@ pub fn stateless(
         Incoming::new("api-completions".into(), said.unwrap_or_default()),
         Setup { stateless: Some(Arc::new(client)), ..setup },
     ))
+}
+
+/// A firing's terms: its schedule's, over the settings of the session that made it. Blocks on the disk.
+pub fn firing(services: &Services, session: &SessionId, spec: Spec) -> Result<Setup, Error> {
+    let Spec { terms, work_dir, model, excluded, shell, audience, .. } = spec;
+    let settings = services.db.read_blocking(|db| store::sessions::settings(db, session))?;
+    let request = SendRequest {
+        work_dir: Some(work_dir),
+        model: model.map(Choice::Fixed),
+        permissions: Some(PermissionMode::Ask),
+        ..SendRequest::default()
+    };
+    let (usual, mandate) = (setup(services, &request, settings.unwrap_or_default())?, Mandate::from(&terms));
+    let mut setup = Setup { excluded, shell, audience, mandate: Some(mandate.into()), ..usual };
+    equip(services, &mut setup).map(|()| setup)
+}
+
+/// A subagent's terms, with the skills and the guide of its own directory. Blocks on the disk.
+pub fn moved(mut setup: Setup, left: &Path, home: &Home) -> Result<Setup, Error> {
+    setup.skills = skills::lines(home, &setup.work_dir);
+    if let Some(parents) = setup.guide.take() {
+        setup.guide =
+            instructions::guide(&setup.work_dir)?.or(setup.work_dir.starts_with(left).then_some(parents));
+    }
+    Ok(setup)
 }
 
 /// The request wins over the session's settings, and they over the defaults.

@@ -34,6 +34,7 @@ pub(super) enum Command {
         watcher: Option<Watcher>,
     },
     Erase,
+    Inspect(Box<dyn FnOnce(&Engine) + Send>),
 }
 
 impl Command {
@@ -346,6 +347,7 @@ impl Handler<ToSession> for Session {
         self.status_is_stale = true;
         let (seq, place) = (self.engine.state().seq(), self.next.outbox.len());
         match command {
+            Command::Inspect(look) => look(&self.engine),
             Command::Erase => {
                 let _ = self.decide(Input::CancelAll { role: Role::Owner, author: None });
                 self.next.outbox.push(Out::Erase(reply));

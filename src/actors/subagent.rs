@@ -4,6 +4,7 @@
 
 use super::session::{Command, Heard, Session};
 use super::{Agent, Detail, Feed, Update, prepare};
+use crate::engine::schedule::words;
 use crate::engine::setup::{Incoming, Parent, Setup};
 use crate::engine::tool::Output;
 use crate::engine::{CallScope, FromChild, Input, Ticket};
@@ -33,6 +34,18 @@ impl Delegate for Delegation {
             async move { delegation.follow(task, work_dir).await.map_err(|error| ToolError(error.message)) },
         )
     }
+
+    fn schedules(&self, request: WorkRequest) -> LocalBoxFuture<'static, Result<String, ToolError>> {
+        let Self { agent, session, scope, .. } = self.clone();
+        Box::pin(async move {
+            let reply = agent.work_for(request, Some((session, scope))).await?;
+            Ok(words::plain(&agent.describe_work(&reply)))
+        })
+    }
+}
+
+pub(super) fn child_ids(run: &RunId, call_id: &str) -> (SessionId, RunId) {
+    prepare::keyed_ids(run.as_str(), call_id)
 }
 
 /// Cancels the child when its parent's call is dropped. In a shutdown the directory has stopped
@@ -47,7 +60,7 @@ impl Drop for Leash {
 
 impl Delegation {
     async fn follow(self, task: Task, work_dir: PathBuf) -> Result<Output, Error> {
-        let (child, id) = prepare::keyed_ids(self.scope.run.as_str(), &self.call_id);
+        let (child, id) = child_ids(&self.scope.run, &self.call_id);
         let message = Incoming::new(self.scope.origin.clone(), task.task.clone());
         let setup = self.setup(task, work_dir).await?;
         let _leash = Leash(self.agent.clone(), child.clone());
@@ -90,6 +103,11 @@ impl Delegation {
         };
         let mut child =
             Setup { work_dir, parent: Some(parent.into()), hears_later: false, ..Setup::clone(setup) };
+        if child.work_dir != setup.work_dir {
+            let (home, left) = (self.agent.services.home.clone(), setup.work_dir.clone());
+            let moved = tokio::task::spawn_blocking(move || prepare::moved(child, &left, &home));
+            child = moved.await.map_err(super::unavailable)??;
+        }
         for name in task.exclude_tools {
             self.agent.services.registry.get(&name).map_err(Error::bad_request)?;
             child.excluded.insert(name);
@@ -120,18 +138,22 @@ impl Delegation {
 
     /// The child's progress shows as the live output of the parent's call, a line a step.
     fn relay(&self, event: &EventKind) {
-        let line = match event {
-            EventKind::QuestionSettled { question_id, settlement } => {
-                return self.tell(FromChild::Settled(question_id.clone(), settlement.clone()));
-            }
-            EventKind::ToolStarted { tool, title, .. } => format!("{tool} {title}"),
-            EventKind::ToolResult { tool, text, is_error: true, .. } => format!("{tool} failed: {text}"),
-            EventKind::Notice { text } => text.clone(),
-            _ => return,
-        };
-        self.parent
-            .do_send(Heard(Input::Progress { ticket: self.ticket, text: text::brief(&line, 200) + "\n" }));
+        if let EventKind::QuestionSettled { question_id, settlement } = event {
+            self.tell(FromChild::Settled(question_id.clone(), settlement.clone()));
+        } else if let Some(text) = progress_line(event) {
+            self.parent.do_send(Heard(Input::Progress { ticket: self.ticket, text }));
+        }
     }
+}
+
+pub(super) fn progress_line(event: &EventKind) -> Option<String> {
+    let line = match event {
+        EventKind::ToolStarted { tool, title, .. } => format!("{tool} {title}"),
+        EventKind::ToolResult { tool, text, is_error: true, .. } => format!("{tool} failed: {text}"),
+        EventKind::Notice { text } => text.clone(),
+        _ => return None,
+    };
+    Some(text::brief(&line, 200) + "\n")
 }
 
 fn answer(Outcome { status, text, error, stopped, .. }: &Outcome) -> Output {

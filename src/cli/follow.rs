@@ -101,6 +101,7 @@ impl Follower {
             | Frame::Ui(_)
             | Frame::News(_)
             | Frame::Mcp(_)
+            | Frame::Work(_)
             | Frame::McpEndpoint { .. }
             | Frame::Pending(_)
             | Frame::Status(_)

@@ -8,6 +8,7 @@ mod manage;
 mod mcp;
 mod pair;
 mod prompt;
+mod schedule;
 mod screen;
 mod usage;
 mod web;
@@ -38,6 +39,10 @@ enum Command {
     Web(web::Web),
     /// List the questions that wait for you, or answer one
     Pending(manage::Pending),
+    /// List, create and manage reminders and tasks that run by themselves
+    Schedule(Box<schedule::Schedule>),
+    /// List, follow or stop background commands, subagents and firings
+    Jobs(schedule::Jobs),
     /// Connect a Telegram or Discord bot, and print the code that pairs you with it
     Pair(pair::Pair),
     /// Show whether the daemon runs, and with which models
@@ -113,6 +118,8 @@ fn run(command: Command) -> Result<Exit> {
         Command::Web(web) => runtime()?.block_on(web.run(&home)),
         Command::Pending(pending) => runtime()?.block_on(pending.run(&home)),
         Command::Status { json } => runtime()?.block_on(manage::status(&home, screen::Output::of(json))),
+        Command::Schedule(schedule) => runtime()?.block_on(schedule.run(&home)),
+        Command::Jobs(jobs) => runtime()?.block_on(jobs.run(&home)),
         Command::Pair(pair) => runtime()?.block_on(pair.run(&home)),
         Command::Usage(usage) => runtime()?.block_on(usage.run(&home)),
         Command::Ext(ext) => ext.run(&home),

@@ -33,7 +33,7 @@ impl Default for Budget {
 impl Budget {
     pub fn cap(&self, scope: Scope) -> Amount {
         let (tokens, usd) = match scope {
-            Scope::Run => (self.run_tokens, self.run_usd),
+            Scope::Run | Scope::Firing => (self.run_tokens, self.run_usd),
             Scope::Day => (self.daily_tokens, Some(self.daily_usd)),
             Scope::GuestDay => (self.guest_daily_tokens, Some(self.guest_daily_usd)),
         };

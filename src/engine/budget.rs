@@ -17,6 +17,8 @@ pub struct Account {
     pub spent: Amount,
     /// For a subagent: its parent, and what that had spent. They share one budget.
     pub parent: Option<(RunId, Amount)>,
+    /// In a firing, its schedule's budget.
+    pub firing_cap: Option<Amount>,
 }
 
 impl From<&Usage> for Amount {
@@ -36,6 +38,8 @@ impl std::ops::Add for Amount {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scope {
     Run,
+    /// One firing of a schedule.
+    Firing,
     Day,
     /// All guests together.
     GuestDay,
@@ -61,17 +65,23 @@ pub fn check(scope: Scope, cap: Amount, spent: Amount, next: Amount) -> Result<(
         return Ok(());
     };
     let (budget, advice) = match scope {
-        Scope::Run => {
-            ("This run's", format!("Send another message to go on, or raise run_{key} under [budget]"))
+        Scope::Run => (
+            "This run's",
+            format!("Send another message to go on, or raise run_{key} under [budget] in config.toml"),
+        ),
+        Scope::Firing => ("This firing's", format!("To allow more, raise the schedule's budget_{key}")),
+        Scope::Day => {
+            ("Today's", format!("Wait for midnight, or raise daily_{key} under [budget] in config.toml"))
         }
-        Scope::Day => ("Today's", format!("Wait for midnight, or raise daily_{key} under [budget]")),
         Scope::GuestDay => (
             "Today's guest",
-            format!("Wait for midnight, or ask the owner to raise guest_daily_{key} under [budget]"),
+            format!(
+                "Wait for midnight, or ask the owner to raise guest_daily_{key} under [budget] in config.toml"
+            ),
         ),
     };
     Err(Error::new(
         ErrorCode::Budget,
-        format!("{budget} budget of {allowed} stopped the run: {used}. {advice} in config.toml."),
+        format!("{budget} budget of {allowed} stopped the run: {used}. {advice}."),
     ))
 }

@@ -10,10 +10,20 @@ use crate::protocol::{
 /// All that a guest's run may call. A list of what is allowed, so that a new tool is not.
 const GUEST_TOOLS: &[&str] = &["fetch_page", "search_web", "calculate", "find_tools", RUN_TOOL];
 
+const NOT_IN_MANDATE: &str =
+    "Denied: the schedule does not allow this, and nobody is there to ask. The call: ";
+
+/// A firing asks nobody, and changes nothing that decides what later ones may do.
+pub fn suits_firing(tool: &str) -> bool {
+    !matches!(tool, "ask_user" | "store_secret" | "schedules" | "edit_tool" | "test_tool" | "edit_skill")
+        && !tool.starts_with("background_")
+}
+
 /// Whether the run may call the tool at all.
 pub fn allows(setup: &Setup, tool: &str) -> bool {
     let is_in_place = match tool {
-        "subagents" => setup.parent.is_none() && setup.stateless.is_none(),
+        _ if setup.mandate.is_some() && !suits_firing(tool) => false,
+        "subagents" | "schedules" => setup.parent.is_none() && setup.stateless.is_none(),
         "background_command" => setup.hears_later && allows(setup, "run_command"),
         "background_subagents" => setup.hears_later && allows(setup, "subagents"),
         "background_jobs" => setup.hears_later,
@@ -29,14 +39,20 @@ pub fn allows(setup: &Setup, tool: &str) -> bool {
 }
 
 /// What the model is told in place of a question, in a run that has nobody to put one to.
-pub fn nobody_to_ask(setup: &Setup) -> Option<&'static str> {
-    match (setup.role, &setup.stateless) {
-        (Role::Guest, _) => Some("Denied: this needs the owner's approval, which a guest cannot ask for."),
-        (_, Some(_)) => {
-            Some("Denied: this needs a person's answer, and a stateless request cannot wait for one.")
+pub fn nobody_to_ask(setup: &Setup, title: &str) -> Option<String> {
+    Some(match (setup.role, &setup.stateless, &setup.mandate) {
+        (Role::Guest, ..) => "Denied: this needs the owner's approval, which a guest cannot ask for.".into(),
+        (_, Some(_), _) => {
+            "Denied: this needs a person's answer, and a stateless request cannot wait for one.".into()
         }
-        (Role::Owner, None) => None,
-    }
+        (_, _, Some(_)) => format!("{NOT_IN_MANDATE}{title}"),
+        (Role::Owner, None, None) => return None,
+    })
+}
+
+/// The call's title, if this result is a firing's denial.
+pub fn denied_in_firing(output: &Output) -> Option<&str> {
+    output.text.strip_prefix(NOT_IN_MANDATE).filter(|title| output.is_error && !title.contains('\n'))
 }
 
 /// The question that must be answered before the call may run, if any.

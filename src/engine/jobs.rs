@@ -4,6 +4,7 @@
 //! after that, a group that has finished starts a run of its own.
 
 use super::assembly;
+use super::budget::Amount;
 use super::setup::Setup;
 use super::tool::{Invocation, Output};
 use crate::protocol::{Confirmation, Origin, RunId};
@@ -33,6 +34,16 @@ pub struct Job {
     pub author: Option<String>,
     pub setup: Arc<Setup>,
     pub report: Option<Output>,
+    /// By its group, once the run that started it has ended.
+    pub used: Used,
+}
+
+/// A run that follows up on jobs goes on with what their run left of its budget and its rounds.
+/// Otherwise a model that starts a job in each could go on for ever.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Used {
+    pub spent: Amount,
+    pub rounds: u32,
 }
 
 /// What the model can ask about its jobs.

@@ -9,6 +9,7 @@ use super::jobs::JobSpec;
 use super::ladder::Remedy;
 use super::model::Failure;
 use super::routing::Kind;
+use super::schedule::Report;
 use super::setup::{Incoming, Setup, Task};
 use super::summary::Summary;
 use super::tool::{Output, Touches};
@@ -106,6 +107,10 @@ pub enum Record {
     JobsClosed {
         jobs: Vec<String>,
         report: Option<String>,
+    },
+    /// A schedule's result has joined the session. It belongs to no run.
+    Reported {
+        report: Box<Report>,
     },
     /// Errand's own words to the model.
     Noted {
@@ -237,6 +242,12 @@ impl Record {
                 text: output.text.clone(),
                 is_error: output.is_error,
                 display: output.display.clone(),
+            },
+            Self::Reported { report } => EventKind::ScheduleResult {
+                schedule_id: report.schedule.clone(),
+                title: report.title.clone(),
+                text: report.text.clone(),
+                failed: report.failed,
             },
             Self::Resumed => EventKind::Withdrawn,
             Self::Ended { outcome } => EventKind::RunEnded(outcome.clone()),

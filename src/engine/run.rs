@@ -82,7 +82,7 @@ impl Run {
         }
     }
 
-    pub fn new(Queued { id, message, setup, author }: &Queued, knowledge: &Arc<Knowledge>) -> Self {
+    pub fn new(Queued { id, message, setup, author, used }: &Queued, knowledge: &Arc<Knowledge>) -> Self {
         let mut run = Self {
             id: id.clone(),
             origin: message.origin.clone(),
@@ -90,11 +90,11 @@ impl Run {
             opening: crate::text::head(&message.text, OPENING_BYTES).into(),
             author: author.clone(),
             kind: None,
-            spent: Amount::default(),
+            spent: used.spent,
             guest_knowledge: (setup.role == Role::Guest).then(|| knowledge.clone()),
             members: Vec::new(),
             outcome: Outcome::default(),
-            rounds: 0,
+            rounds: used.rounds,
             round: None,
             dedup: Dedup::default(),
             repeats: Repeats::default(),

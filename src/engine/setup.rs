@@ -3,6 +3,7 @@
 use super::budget::Amount;
 use super::conversation::Image;
 use super::model::ModelRequest;
+use super::schedule::Mandate;
 use crate::home::Env;
 use crate::protocol::{
     ModelName, Origin, PermissionMode, QuestionId, Reasoning, Role, RunId, SessionId, is_default,
@@ -139,6 +140,9 @@ pub struct Setup {
     pub hears_later: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub parent: Option<Box<Parent>>,
+    /// In a firing, and in its subagents.
+    #[serde(skip_serializing_if = "is_default")]
+    pub mandate: Option<Box<Mandate>>,
     #[serde(skip)]
     pub stateless: Option<Arc<Stateless>>,
 }

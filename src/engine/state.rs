@@ -2,14 +2,15 @@
 
 use super::assembly;
 use super::conversation::{Message, tokens_in};
-use super::history::History;
-use super::jobs::Job;
+use super::history::{History, Section, Topic};
+use super::jobs::{Job, Used};
 use super::knowledge::Knowledge;
 use super::record::{Entry, Joining, Record};
 use super::repeats::Repeats;
 use super::routing::LastTurn;
 use super::run::Run;
-use super::setup::{Incoming, Parent, Setup, Task};
+use super::schedule::{self, Unseen};
+use super::setup::{Audience, Incoming, Parent, Setup, Task};
 use super::summary::Summary;
 use super::tool::{Catalog, Touches};
 use crate::protocol::*;
@@ -44,6 +45,7 @@ pub struct State {
     pub(super) counted_input: u64,
     #[serde(skip)]
     pub(super) jobs: Vec<Job>,
+    reports: Unseen,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -53,6 +55,8 @@ pub(super) struct Queued {
     pub setup: Arc<Setup>,
     /// Who wrote it, or whose background work it follows up on, in a chat.
     pub author: Option<String>,
+    /// By the work that it follows up on.
+    pub used: Used,
 }
 
 impl State {
@@ -129,6 +133,7 @@ impl State {
                 if let Some(client) = &queued.setup.stateless {
                     return self.history.begin_with(&client.request.messages);
                 }
+                self.take_in_reports();
                 let shared = assembly::shared_message(&queued.message, &queued.setup);
                 self.history.begin(
                     &queued.setup,
@@ -147,6 +152,11 @@ impl State {
                     self.history.push(assembly::user_message(queued.message, &queued.setup));
                 }
             }
+            Record::Reported { report } => {
+                self.accepted.insert(entry.run.clone(), 0);
+                Arc::make_mut(&mut self.knowledge).read_web |= report.read_web;
+                self.reports.add(report);
+            }
             Record::Ended { outcome } => self.end(&entry.run, outcome, entry.at),
             record => {
                 self.apply_to_session(record, &entry.run);
@@ -154,6 +164,16 @@ impl State {
                     run.apply(record, &mut self.history, &mut self.knowledge);
                 }
             }
+        }
+    }
+
+    /// Each is an exchange of its own, which a guest sees only if the group was sent it.
+    fn take_in_reports(&mut self) {
+        for report in self.reports.take() {
+            let context = [Section { topic: Topic::Hint, text: "A schedule has fired.".into() }];
+            let message = Message::user(schedule::words::shared(&report));
+            self.history.begin(&Setup::default(), &context, message.clone());
+            self.history.share((report.audience == Audience::Group).then_some(message));
         }
     }
 
@@ -176,12 +196,17 @@ impl State {
                 author: run.author.clone(),
                 setup: run.setup.clone(),
                 report: None,
+                used: Used::default(),
             })),
             Record::JobEnded { job: id, output } => {
                 self.jobs
                     .iter_mut()
                     .filter(|job| job.spec.id == *id)
                     .for_each(|job| job.report = Some(output.clone()));
+                if let Some(usage) = &output.usage {
+                    let group = self.jobs.iter_mut().filter(|job| job.group == *of);
+                    group.for_each(|job| job.used.spent = job.used.spent + usage.into());
+                }
                 Arc::make_mut(&mut self.knowledge).learn(&output.learned);
                 if let Some(run) = &mut self.run {
                     run.dedup.invalidate(&Touches::Anything);
@@ -198,13 +223,12 @@ impl State {
     fn accept(&mut self, id: &RunId, message: &Incoming, setup: Option<&Arc<Setup>>) {
         self.last_setup = setup.unwrap_or(&self.last_setup).clone();
         self.accepted.insert(id.clone(), message.fingerprint());
-        let author = match &message.task {
-            Task::FollowUp(reported) => self
-                .jobs
-                .iter()
-                .find(|job| reported.contains(&job.spec.id))
-                .and_then(|job| job.author.clone()),
-            _ => message.author.as_ref().map(|author| author.id.clone()),
+        let (author, used) = match &message.task {
+            Task::FollowUp(reported) => {
+                let job = self.jobs.iter().find(|job| reported.contains(&job.spec.id));
+                job.map(|job| (job.author.clone(), job.used)).unwrap_or_default()
+            }
+            _ => (message.author.as_ref().map(|author| author.id.clone()), Used::default()),
         };
         // Only an owner's own words make a host one that the user named.
         match (&message.task, &self.last_setup.parent) {
@@ -212,6 +236,11 @@ impl State {
             (_, Some(parent)) => {
                 let Parent { read_web, named_hosts, links, .. } = Parent::clone(parent);
                 self.knowledge = Arc::new(Knowledge { read_web, named_hosts, links, ..Knowledge::default() });
+            }
+            // A firing's message quotes its previous result. It reaches only the hosts that were approved.
+            _ if let Some(mandate) = &self.last_setup.mandate => {
+                let named_hosts = mandate.hosts.iter().cloned().collect();
+                self.knowledge = Arc::new(Knowledge { read_web: true, named_hosts, ..Knowledge::default() });
             }
             _ if self.last_setup.role == Role::Owner => {
                 Arc::make_mut(&mut self.knowledge).hear(&message.text)
@@ -223,6 +252,7 @@ impl State {
             message: message.clone(),
             setup: self.last_setup.clone(),
             author,
+            used,
         });
     }
 
@@ -235,6 +265,8 @@ impl State {
         let Some(run) = self.run.take_if(|run| run.id == *id) else {
             return drop(self.dequeue(id));
         };
+        let used = Used { spent: run.spent, rounds: run.rounds };
+        self.jobs.iter_mut().filter(|job| job.group == *id).for_each(|job| job.used = used);
         if let (RunStatus::Done, Some(model), Some(kind)) = (outcome.status, outcome.model.clone(), run.kind)
         {
             self.last_turn = Some((LastTurn { model, message: run.opening, kind }, at));

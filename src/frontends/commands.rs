@@ -1,6 +1,7 @@
 //! The slash commands that every front end with a conversation shares. Replies are Markdown.
 
 use super::chat::markdown::escape;
+use super::work_commands;
 use crate::actors::{Agent, check_session_id, fresh_ids, now};
 use crate::protocol::*;
 use crate::{store, text};
@@ -25,6 +26,8 @@ pub enum Command {
     Permissions,
     Undo,
     Sessions,
+    Schedules,
+    Jobs,
     Help,
 }
 
@@ -85,6 +88,8 @@ impl Command {
             Self::Permissions => "Show or set what runs without asking",
             Self::Undo => "Put back the files that the last task edited",
             Self::Sessions => "Carry on another conversation",
+            Self::Schedules => "List, pause, run or remove schedules",
+            Self::Jobs => "Show or stop background work and subagents",
             Self::Help => "List the commands",
         }
     }
@@ -97,6 +102,8 @@ impl Command {
             Self::Cd => "A directory",
             Self::Permissions => "ask, workspace or allow_all",
             Self::Sessions => "A conversation's code or id",
+            Self::Schedules => work_commands::SCHEDULES_TAKES,
+            Self::Jobs => work_commands::JOBS_TAKES,
             _ => return None,
         })
     }
@@ -107,7 +114,7 @@ impl Command {
 
     /// Whether carrying it out twice does no more than once.
     pub fn is_repeatable(self) -> bool {
-        self != Self::Undo
+        !matches!(self, Self::Undo | Self::Schedules)
     }
 
     pub async fn run(self, argument: &str, cx: &Context<'_>) -> Result<Reply, Error> {
@@ -129,6 +136,8 @@ impl Command {
             Self::Cd => cx.cd(argument).await?,
             Self::Permissions => cx.permissions(argument).await?,
             Self::Undo => cx.undo().await?,
+            Self::Schedules => work_commands::schedules(cx.agent, argument).await?,
+            Self::Jobs => work_commands::jobs(cx.agent, argument).await?,
             Self::Help => help(Self::ALL.iter().copied().filter(|command| command.is_open_to(cx.role))),
         };
         Ok(Reply { text, switch_to: None })

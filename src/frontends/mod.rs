@@ -10,6 +10,7 @@ pub mod socket;
 pub mod telegram;
 mod token;
 mod web;
+mod work_commands;
 
 pub use sign_in::SignIns;
 pub use token::Token;

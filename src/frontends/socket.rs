@@ -186,6 +186,7 @@ async fn answer(request: Request, shared: Rc<Shared>, origin: Origin) -> Result<
             Frame::Invitation(shared.bots.invite(platform.as_deref(), role, &shell).await?)
         }
         Request::Unpair { whom } => Frame::Unpaired(shared.bots.remove(&whom).await?),
+        Request::Work(request) => Frame::Work(agent.work(request).await?.into()),
         Request::Mcp(request) => Frame::Mcp(agent.mcp(request).await?),
         Request::Task(request, site) => Frame::Run(mcp::tasks::carry_out(agent, request, site).await?),
         Request::McpEndpoint => Frame::McpEndpoint {

@@ -89,6 +89,14 @@ pub enum EventKind {
     Notice {
         text: String,
     },
+    /// A firing's result has joined the session. It belongs to no run, and may come during one.
+    ScheduleResult {
+        schedule_id: String,
+        title: String,
+        /// Markdown, complete as a chat gets it.
+        text: String,
+        failed: bool,
+    },
     RunEnded(Outcome),
 }
 
@@ -101,6 +109,7 @@ impl Event {
                 UserMessage { text, .. }
                 | TextDelta { text }
                 | ReasoningDelta { text }
+                | ScheduleResult { text, .. }
                 | ToolOutput { text, .. } => text.len(),
                 ToolResult { text, display: Some(Display::Diff(diff)), .. } => text.len() + diff.len(),
                 ToolResult { text, .. } | RunEnded(Outcome { text, .. }) => text.len(),

@@ -12,6 +12,7 @@ mod question;
 mod quota;
 mod request;
 mod run;
+mod schedule;
 pub mod socket;
 mod status;
 pub mod ui;
@@ -29,6 +30,7 @@ pub use question::*;
 pub use quota::*;
 pub use request::*;
 pub use run::*;
+pub use schedule::*;
 pub use status::*;
 pub use usage::*;
 

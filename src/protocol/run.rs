@@ -112,6 +112,10 @@ pub struct SessionView {
     pub run_id: Option<RunId>,
     /// Whether a question is open.
     pub waiting: bool,
+    /// Results of its schedules that nobody has seen.
+    pub unread: u32,
+    /// Its schedules that are not done. Erasing it removes them.
+    pub schedules: u32,
     /// Where its first message came from: `cli`, `chat`, `tg`, `dc` or `api`.
     pub front_end: Option<String>,
     pub tokens: u64,
@@ -140,6 +144,7 @@ pub struct JobView {
     pub session_id: SessionId,
     /// The run that started it.
     pub run_id: RunId,
+    pub call_id: String,
     pub tool: String,
     pub title: String,
     pub started_at: Millis,

@@ -43,6 +43,7 @@ pub enum Request {
     Status,
     SignInLink,
     Mcp(McpRequest),
+    Work(WorkRequest),
     /// From another agent, by way of `errand mcp serve`. The reply is the run.
     Task(TaskRequest, TaskSite),
     McpEndpoint,
@@ -82,6 +83,7 @@ pub enum Frame {
     Status(Box<Status>),
     SignInLink(SignInLink),
     Mcp(Vec<McpServerView>),
+    Work(Box<WorkReply>),
     /// How other agents reach the daemon over HTTP.
     McpEndpoint {
         url: String,

@@ -2,7 +2,7 @@
 
 use super::Result;
 use crate::engine::jobs::JobSpec;
-use crate::protocol::{JobView, Millis, RunId, SessionId};
+use crate::protocol::{JobView, Millis, RunId, SessionId, WorkKind, WorkView};
 use rusqlite::Connection;
 
 pub(super) fn insert(
@@ -13,9 +13,9 @@ pub(super) fn insert(
     at: Millis,
 ) -> Result<()> {
     db.prepare_cached(
-        "INSERT INTO jobs (session_id, id, run_id, tool, title, started_at) VALUES (?, ?, ?, ?, ?, ?)",
+        "INSERT INTO jobs (session_id, id, run_id, call_id, tool, title, started_at) VALUES (?, ?, ?, ?, ?, ?, ?)",
     )?
-    .execute((session.as_str(), &job.id, run.as_str(), &job.call.tool, &job.title, at))?;
+    .execute((session.as_str(), &job.id, run.as_str(), &job.call.call_id, &job.call.tool, &job.title, at))?;
     Ok(())
 }
 
@@ -38,10 +38,34 @@ pub(super) fn close(db: &Connection, session: &SessionId, jobs: &[String]) -> Re
 
 /// Those still running, oldest first.
 pub fn running(db: &Connection) -> Result<Vec<JobView>> {
-    let mut query = db.prepare_cached("SELECT id, session_id, run_id, tool, title, started_at FROM jobs WHERE ended_at IS NULL ORDER BY started_at")?;
+    let mut query = db.prepare_cached("SELECT id, session_id, run_id, call_id, tool, title, started_at FROM jobs WHERE ended_at IS NULL ORDER BY started_at")?;
     let jobs = query.query_map((), |row| {
-        let (id, session, run, tool, title, started_at): (_, String, String, _, _, _) = row.try_into()?;
-        Ok(JobView { id, session_id: session.into(), run_id: run.into(), tool, title, started_at })
+        let (id, session, run, call_id, tool, title, started_at): (_, String, String, _, _, _, _) =
+            row.try_into()?;
+        Ok(JobView { id, session_id: session.into(), run_id: run.into(), call_id, tool, title, started_at })
     })?;
     Ok(jobs.collect::<rusqlite::Result<_>>()?)
+}
+
+/// The session of each subagent that is running, and its view but for an id.
+pub fn subagents(db: &Connection) -> Result<Vec<(SessionId, WorkView)>> {
+    let mut query = db.prepare_cached(
+        "SELECT id, parent_id, parent_run, title, created_at FROM sessions WHERE parent_run IS NOT NULL
+         AND id IN (SELECT session_id FROM runs WHERE joined IS NULL AND last_seq IS NULL)",
+    )?;
+    let children = query.query_map((), |row| {
+        let (child, parent, run, title, started_at): (String, String, String, _, _) = row.try_into()?;
+        let view = WorkView {
+            id: String::new(),
+            kind: WorkKind::Subagent,
+            background: false,
+            title,
+            session_id: parent.into(),
+            run_id: Some(run.into()),
+            run_session_id: Some(child.as_str().into()),
+            started_at,
+        };
+        Ok((child.into(), view))
+    })?;
+    Ok(children.collect::<rusqlite::Result<_>>()?)
 }

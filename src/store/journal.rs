@@ -31,6 +31,7 @@ pub fn append(db: &Connection, session: &SessionId, entries: &[Entry]) -> Result
                     jobs::close(db, session, reported)?;
                 }
             }
+            Record::Reported { report } => sessions::touch(db, session, &report.title, *at)?,
             Record::JobStarted { job } => jobs::insert(db, session, run, job, *at)?,
             Record::JobEnded { job, .. } => jobs::end(db, session, job, *at)?,
             Record::JobsClosed { jobs, .. } => jobs::close(db, session, jobs)?,
@@ -94,6 +95,12 @@ pub fn load(db: &Connection, session: &SessionId) -> Result<Loaded> {
     Ok(Loaded { rest: rest.collect::<rusqlite::Result<_>>()?, snapshot })
 }
 
+pub fn entries(db: &Connection, session: &SessionId) -> Result<Vec<Entry>> {
+    let mut query =
+        db.prepare_cached("SELECT seq, at, run_id, record FROM journal WHERE session_id = ? ORDER BY seq")?;
+    query.query_and_then([session.as_str()], |row| Stored::from_row(row)?.parse())?.collect()
+}
+
 pub fn replay(Loaded { snapshot: mut state, rest }: Loaded) -> Result<State> {
     for stored in rest {
         state.apply(&stored.parse()?);
@@ -140,7 +147,10 @@ pub fn messages_before(db: &Connection, session: &SessionId, before: u64, limit:
     page(db, BACKWARDS, session, (0, before), limit, |kind| {
         matches!(
             kind,
-            EventKind::UserMessage { .. } | EventKind::AssistantMessage { .. } | EventKind::ToolResult { .. }
+            EventKind::UserMessage { .. }
+                | EventKind::AssistantMessage { .. }
+                | EventKind::ToolResult { .. }
+                | EventKind::ScheduleResult { .. }
         )
     })
 }

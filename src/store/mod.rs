@@ -11,6 +11,7 @@ pub mod journal;
 pub mod notes;
 mod open;
 pub mod runs;
+pub mod schedules;
 pub mod search;
 pub mod sessions;
 pub mod sign_ins;

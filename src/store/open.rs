@@ -15,6 +15,7 @@ const MIGRATIONS: &[M] = &[
     M::up(include_str!("../../migrations/0006_chat.sql")),
     M::up(include_str!("../../migrations/0007_memory.sql")),
     M::up(include_str!("../../migrations/0008_snapshots.sql")),
+    M::up(include_str!("../../migrations/0009_schedules.sql")),
 ];
 
 /// Opens the one connection that writes. Its commits survive a killed process as they are; the

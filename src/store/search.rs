@@ -33,7 +33,8 @@ pub fn index_some(db: &Connection) -> Result<bool> {
     let last: i64 = last.query_row((), |row| row.get(0)).optional()?.unwrap_or(0);
     let mut next = db.prepare_cached(
         r#"SELECT seq, at, run_id, record, session_id FROM journal
-           WHERE rowid > ? AND (record GLOB '{"accepted"*' OR record GLOB '{"replied"*') ORDER BY rowid"#,
+           WHERE rowid > ? AND (record GLOB '{"accepted"*' OR record GLOB '{"replied"*' OR record GLOB '{"reported"*')
+           ORDER BY rowid"#,
     )?;
     let mut add_entry = db.prepare_cached(
         "INSERT INTO search_entries (session_id, seq, at, run_id, by_user) VALUES (?, ?, ?, ?, ?)",
@@ -49,7 +50,9 @@ pub fn index_some(db: &Connection) -> Result<bool> {
             Some(EventKind::UserMessage { text, attachments, .. }) => {
                 ([vec![text], attachments].concat().join(" "), true)
             }
-            Some(EventKind::AssistantMessage { text, .. }) => (text, false),
+            Some(EventKind::AssistantMessage { text, .. } | EventKind::ScheduleResult { text, .. }) => {
+                (text, false)
+            }
             _ => (String::new(), false),
         };
         let (seq, at, run): (i64, i64, String) = row.try_into()?;

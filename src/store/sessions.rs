@@ -17,8 +17,10 @@ pub fn touch(db: &Connection, id: &SessionId, text: &str, now: Millis) -> Result
     Ok(())
 }
 
+/// A firing's subagent belongs, as the firing does, to the session of the schedule.
 pub(super) fn adopt(db: &Connection, id: &SessionId, parent: &Parent) -> Result<()> {
-    db.prepare_cached("UPDATE sessions SET parent_id = ?, parent_run = ? WHERE id = ?")?.execute((
+    db.prepare_cached("UPDATE sessions SET parent_id = ifnull((SELECT parent_id FROM sessions WHERE id = ?1), ?1), parent_run = ?2
+         WHERE id = ?3")?.execute((
         parent.session.as_str(),
         parent.run.as_str(),
         id.as_str(),
@@ -132,7 +134,9 @@ fn select(db: &Connection, filter: &str, params: impl Params) -> Result<Vec<Sess
         "SELECT id, title, created_at, updated_at, settings,
              (SELECT id FROM runs WHERE session_id = sessions.id AND joined IS NULL AND last_seq IS NULL
               ORDER BY first_seq LIMIT 1),
-             front_end, tokens, cost_usd
+             front_end, tokens, cost_usd,
+             (SELECT count(*) FROM firings WHERE session_id = sessions.id AND unread),
+             (SELECT count(*) FROM schedules WHERE session_id = sessions.id AND done_at IS NULL)
          FROM sessions {filter}"
     ))?;
     let rows = query.query_and_then(params, |row| {
@@ -147,6 +151,8 @@ fn select(db: &Connection, filter: &str, params: impl Params) -> Result<Vec<Sess
             front_end: row.get(6)?,
             tokens: row.get(7).map(i64::unsigned_abs)?,
             cost_usd: row.get(8)?,
+            unread: row.get(9)?,
+            schedules: row.get(10)?,
         })
     })?;
     rows.collect()
@@ -158,6 +164,7 @@ pub fn erase(db: &Connection, id: &SessionId) -> Result<()> {
         "DELETE FROM runs WHERE id IN (SELECT run_id FROM journal WHERE session_id = ?)",
         "DELETE FROM questions WHERE session_id = ?",
         "DELETE FROM jobs WHERE session_id = ?",
+        "DELETE FROM schedules WHERE session_id = ?",
         "DELETE FROM snapshots WHERE session_id = ?",
         "DELETE FROM journal WHERE session_id = ?",
         "DELETE FROM sessions WHERE id = ?",

@@ -22,6 +22,7 @@ use std::time::Duration;
 
 const DEFAULT_TIMEOUT_S: f64 = 120.0;
 pub(super) const MAX_TIMEOUT_S: f64 = 3600.0;
+const NO_OUTPUT: &str = "[exit code 0, no output]";
 
 /// How much longer than the command the call may take, so that a timeout still returns the output.
 const WIND_DOWN: Duration = Duration::from_secs(30);
@@ -199,7 +200,7 @@ impl Tool for RunCommand {
             Ok(match ending {
                 Ending::Exited(status) if status.success() => {
                     let text = spool.finish("");
-                    Output::text(if text.is_empty() { "[exit code 0, no output]".into() } else { text })
+                    Output::text(if text.is_empty() { NO_OUTPUT.into() } else { text })
                 }
                 Ending::Exited(status) => {
                     // As a shell reports a signal, and as bubblewrap does.
@@ -221,6 +222,15 @@ impl Tool for RunCommand {
     fn timeout(&self, args: &Args) -> Option<Duration> {
         Some(args.time_limit().ok()? + WIND_DOWN)
     }
+}
+
+/// The exit code and the output in a command's result, if the command ran to its end.
+pub fn printed(output: &Output) -> Option<(i32, &str)> {
+    if !output.is_error {
+        return Some((0, if output.text == NO_OUTPUT { "" } else { &output.text }));
+    }
+    let (text, code) = output.text.strip_suffix(']')?.rsplit_once("[exit code ")?;
+    Some((code.parse().ok()?, text))
 }
 
 fn cannot_run(error: io::Error) -> ToolError {

@@ -31,7 +31,7 @@ pub struct CallContext {
     pub cancel: CancellationToken,
     /// What the call needed when the gate let it through. `None` while it is being planned.
     pub cleared: Option<Arc<Need>>,
-    /// For a call that starts a subagent.
+    /// For a call that starts a subagent, or is about schedules.
     pub delegate: Option<Arc<dyn super::long_work::Delegate>>,
 }
 

@@ -3,17 +3,21 @@
 use super::{CallContext, DynTool, Tool, ToolError};
 use crate::engine::jobs::JobAction;
 use crate::engine::tool::{Class, Need, Output, Plan, Risk, Touches};
-use crate::protocol::Confirmation;
+use crate::protocol::{Confirmation, WorkRequest};
 use futures_util::future::LocalBoxFuture;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::path::PathBuf;
 use std::time::Duration;
 
-/// Runs a task in a child session, or attaches to the one that this very call started before.
+/// What a call can have the agent do for its run.
 pub trait Delegate: Send + Sync {
+    /// Runs a task in a child session, or attaches to the one that this very call started before.
     /// `work_dir` is resolved, and stands in place of the task's own.
     fn run(&self, task: Task, work_dir: PathBuf) -> LocalBoxFuture<'static, Result<Output, ToolError>>;
+
+    /// Answers in plain text.
+    fn schedules(&self, request: WorkRequest) -> LocalBoxFuture<'static, Result<String, ToolError>>;
 }
 
 pub struct Subagents;

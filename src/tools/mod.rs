@@ -20,6 +20,7 @@ pub mod process;
 mod registry;
 mod revision;
 pub mod sandbox;
+pub mod schedules;
 pub mod skills;
 mod store_secret;
 mod survey;
@@ -69,6 +70,7 @@ pub fn builtin(config: &Config, courier: &Courier) -> Arc<Registry> {
             )
             .with(Listing::Deferred, long_work::Background::subagents())
             .with(Listing::Deferred, long_work::Jobs)
+            .with(Listing::Deferred, schedules::Schedules::new(config, registry.clone()))
             .with(Listing::Deferred, chatbot::ListChatbot(courier.clone()))
             .with(Listing::Deferred, chatbot::SendToChatbot(courier.clone()))
     })

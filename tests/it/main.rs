@@ -29,6 +29,7 @@ mod recovery;
 mod routing;
 mod runaway;
 mod sandbox;
+mod schedules;
 mod secrecy;
 mod send_fields;
 mod session_tools;

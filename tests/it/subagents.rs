@@ -153,3 +153,54 @@ fn a_plain_yes_approves_nothing_while_several_questions_are_open() {
     errand.cancel(run.id()).is("cancelled");
     assert!(!errand.has("a"));
 }
+
+#[test]
+fn in_another_directory_it_has_the_skills_of_that_one() {
+    let (errand, model) = start([]);
+    let elsewhere = errand.folder("elsewhere");
+    for (dir, name) in [(&errand.work, "parents-skill"), (&elsewhere, "childs-skill")] {
+        let skill = format!("---\nname: {name}\ndescription: Does a thing.\n---\nDo it.");
+        errand.write(dir.join(format!(".agents/skills/{name}/SKILL.md")), skill);
+    }
+    model.then([
+        say("").and_task(json!({"task": "look", "work_dir": elsewhere})),
+        child(say("seen")),
+        say("ok"),
+    ]);
+    errand.send_trusted("go").done();
+    let listed = |at| ["parents-skill", "childs-skill"].map(|name| model.request(at).count(name));
+    assert_eq!((listed(0), listed(1)), ([1, 0], [0, 1]));
+}
+
+#[test]
+fn one_that_runs_away_is_wrapped_up_and_its_parent_is_told() {
+    let (errand, model) = start([task("loop")]);
+    model.serve_many_conversations();
+    model.otherwise(|request| match request.count("the parent's task") {
+        0 if request.forbids_calls => say("I got nowhere."),
+        0 => call("no_such_tool", "{}"),
+        _ => say("It gave up."),
+    });
+    assert_eq!(errand.send("the parent's task").done(), "It gave up.");
+    assert_has(model.last().result(), &["repeating the same calls", "I got nowhere."]);
+    assert!(model.requests().len() < 20);
+}
+
+#[test]
+fn it_is_listed_as_running_work_and_can_be_stopped_alone() {
+    let (errand, model) = start([task("a long job"), child(Tether::call()), say("carried on")]);
+    let mut tether = Tether::new(&errand);
+    let run = errand.begin_trusted("go").run_id();
+    tether.wait_for_start();
+    let jobs = errand.cli(&["jobs", "--json"]).run().exits(0).json();
+    let [job] = &jobs.as_array().unwrap()[..] else { panic!("{jobs}") };
+    let seen = ["kind", "background", "title", "session_id", "run_id"].map(|field| job[field].clone());
+    assert_eq!(json!(seen), json!(["subagent", false, "a long job", SESSION, run]));
+    let id = job["id"].as_str().unwrap();
+    assert_has(errand.cli(&["jobs", "tail", id]).run().exits(0).stdout, &["a long job", "run_command"]);
+    errand.cli(&["jobs", "stop", id]).run().exits(0);
+    tether.wait_for_end();
+    assert_eq!(errand.wait(&run).done(), "carried on");
+    assert_has(model.last().result(), &["cancelled the subagent"]);
+    assert_has(errand.cli(&["jobs", "tail", id]).run().exits(1).stderr, &["no running job"]);
+}

@@ -158,6 +158,20 @@ fn converse(turns: usize, window: usize) {
         (last.count("deploy on Tuesdays"), last.count("Prior summary:"), last.count("turn 4.")),
         (1, 1, 0)
     );
+    // Wherever a summary falls in this turn, the search is what it asks for and gets.
+    let mut just_summarised = false;
+    model.otherwise(move |request| {
+        let reply = match request.last().role {
+            _ if is_summary_call(request) => {
+                just_summarised = true;
+                return summary(&["something"]);
+            }
+            Role::Tool => say(request.result()),
+            _ => deferred("chat_history", json!({"mode": "search", "query": "Tuesdays"})),
+        };
+        if std::mem::take(&mut just_summarised) { afterwards(reply) } else { reply }
+    });
+    assert_has(errand.send("What exactly did I say?").done(), &["We deploy on", "Tuesdays"]);
 }
 
 #[test]

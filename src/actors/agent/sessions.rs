@@ -117,12 +117,15 @@ impl Agent {
         Ok(state.breakdown(&*self.services.registry))
     }
 
-    /// Cancels the session's runs, and removes all that is stored of it and of its subagents.
+    /// Cancels the session's runs, and removes all that is stored of it, its subagents and its schedules.
     pub async fn erase(&self, id: SessionId) -> Result<(), Error> {
         self.session(id.clone()).await?;
         // A session whose journal cannot be read refuses this, and can still be erased.
         let _ = self.stop(&id, Role::Owner, None).await;
-        let parent = id.clone();
+        let (parent, maker) = (id.clone(), id.clone());
+        for schedule in self.db().read(move |db| store::schedules::of_session(db, &maker)).await? {
+            self.remove_schedule(schedule.id, Durability::Committed).await?;
+        }
         for session in
             self.db().read(move |db| store::sessions::children(db, &parent)).await?.iter().chain([&id])
         {

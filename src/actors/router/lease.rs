@@ -43,7 +43,9 @@ impl Handler<Reserve> for Router {
         let priced = model.cost(&Usage { input_tokens, output_tokens: 1, ..Usage::default() });
         let usd = priced.unwrap_or_else(|| self.ledger.guess_usd(&model.name, input_tokens));
         let (input, caps) = (Amount { tokens: input_tokens, usd }, &self.source.config().budget);
-        let (role, spent) = (account.role, self.ledger.with_family(&run, account));
+        let (role, firing_cap) = (account.role, account.firing_cap);
+        let spent = self.ledger.with_family(&run, account);
+        firing_cap.map_or(Ok(()), |cap| budget::check(Scope::Firing, cap, spent, input))?;
         budget::check(Scope::Run, caps.cap(Scope::Run), spent, input)?;
         self.ledger.reserve(role, input, caps, now())?;
         Ok(Lease { router: ctx.address(), model, role, input })

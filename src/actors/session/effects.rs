@@ -126,7 +126,10 @@ impl Session {
             Effect::Call { scope, call, cleared } => {
                 let delegate = self
                     .agent()
-                    .filter(|_| matches!(call.class, Class::Agent | Class::BackgroundAgent))
+                    .filter(|_| {
+                        matches!(call.class, Class::Agent | Class::BackgroundAgent)
+                            || call.tool == "schedules"
+                    })
                     .map(|agent| {
                         let (scope, call_id, parent) = (scope.clone(), call.call_id.clone(), session.clone());
                         Arc::new(Delegation {

@@ -131,7 +131,8 @@ impl Engine {
         Output::text(format!("The last output of {id}:\n{tail}"))
     }
 
-    fn job_tail(&self, id: &str) -> Option<&str> {
+    /// The last output of a job that is running.
+    pub fn job_tail(&self, id: &str) -> Option<&str> {
         self.working.values().find(|working| working.id == id).map(|working| working.tail.as_str())
     }
 }

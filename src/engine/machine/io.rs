@@ -6,6 +6,7 @@ use crate::engine::knowledge::Knowledge;
 use crate::engine::model::{Delta, Failure, ModelRequest, Reply};
 use crate::engine::record::Entry;
 use crate::engine::routing::{RouteQuery, Routing};
+use crate::engine::schedule::Report;
 use crate::engine::setup::{Incoming, Setup};
 use crate::engine::tool::{Invocation, Need, Output, Planned};
 use crate::protocol::*;
@@ -24,6 +25,11 @@ pub enum Input {
         id: RunId,
         message: Box<Incoming>,
         setup: Setup,
+    },
+    /// A firing's result. The same id again does nothing.
+    Report {
+        id: RunId,
+        report: Box<Report>,
     },
     Answer {
         question: QuestionId,

@@ -122,6 +122,8 @@ impl Engine {
             }
             Input::StopJob { id } => self.drop_jobs(|job| job.spec.id == id),
             Input::Message { id, message, setup } => self.accept(id, *message, setup)?,
+            Input::Report { id, .. } if self.state.accepted.contains_key(&id) => {}
+            Input::Report { id, report } => self.record_for(id, Record::Reported { report }),
             Input::Answer { question, answer } => self.answer(&question, answer)?,
             Input::Cancel { run } => self.cancel(&run),
             Input::CancelAll { role, author } => self.cancel_all(role, author.as_deref()),

@@ -136,7 +136,10 @@ impl Engine {
             }
             let approved = self.round().slots[call.index].approved.as_ref();
             let setup = &self.run().setup;
-            match (gate::question(&planned, setup.permissions, approved), gate::nobody_to_ask(setup)) {
+            match (
+                gate::question(&planned, setup.permissions, approved),
+                gate::nobody_to_ask(setup, &planned.plan.title),
+            ) {
                 (Some(body), None) => return self.ask(call, body),
                 (Some(_), Some(denial)) => {
                     self.finish_call(call.index, call.tool, Output::error(denial), None)

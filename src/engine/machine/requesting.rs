@@ -40,7 +40,8 @@ impl Engine {
     fn account(&self) -> Account {
         let run = self.run();
         let parent = run.setup.parent.as_ref().map(|parent| (parent.run.clone(), parent.spent));
-        Account { role: run.setup.role, spent: run.spent, parent }
+        let firing_cap = run.setup.mandate.as_ref().map(|mandate| mandate.budget);
+        Account { role: run.setup.role, spent: run.spent, parent, firing_cap }
     }
 
     fn work(&self) -> Work {

@@ -177,6 +177,9 @@ impl Intake<'_> {
             (Command::Sessions, Audience::Group, Role::Owner) => {
                 Some("/sessions works only in a private chat.")
             }
+            (Command::Schedules | Command::Jobs, Audience::Group, Role::Owner) => {
+                Some("/schedules and /jobs work only in a private chat: they show those of every chat.")
+            }
             (Command::New, Audience::Group, Role::Guest) => Some("In a group, only an owner can use /new."),
             _ => None,
         }

@@ -86,6 +86,7 @@ fn markdown(event: &EventKind) -> String {
         EventKind::ToolResult { tool, text, is_error, .. } => {
             captioned(&format!("{} of {tool}", if *is_error { "Error" } else { "Result" }), "text", text)
         }
+        EventKind::ScheduleResult { title, text, .. } => turn(&format!("Schedule ({title})"), text),
         EventKind::Notice { text } => format!("\n*{}*\n", literal(text)),
         EventKind::RunEnded(Outcome { error: Some(error), .. }) => {
             format!("\n*Failed: {}*\n", literal(&error.message))

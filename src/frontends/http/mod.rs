@@ -18,6 +18,7 @@ mod pairing;
 mod questions;
 mod routes;
 mod runs;
+mod schedules;
 mod sessions;
 mod sse;
 mod status;

@@ -38,6 +38,16 @@ routes! {
     "/v1/sessions/{id}/messages": get history::messages;
     "/v1/sessions/{id}/export": get downloads::export;
     "/v1/sessions/{id}/attachments/{run_id}/{name}": get downloads::attachment;
+    "/v1/sessions/{id}/read": post schedules::mark_read;
+    "/v1/schedules": get schedules::list_schedules, post schedules::create_schedule;
+    "/v1/schedules/preview": post schedules::preview_schedule;
+    "/v1/schedules/{id}": get schedules::get_schedule, patch schedules::change_schedule, delete schedules::remove_schedule;
+    "/v1/schedules/{id}/pause": post schedules::pause_schedule;
+    "/v1/schedules/{id}/resume": post schedules::resume_schedule;
+    "/v1/schedules/{id}/run": post schedules::run_schedule;
+    "/v1/schedules/{id}/firings": get schedules::list_firings;
+    "/v1/jobs": get schedules::list_jobs;
+    "/v1/jobs/{id}": get schedules::tail_job, delete schedules::stop_job;
     "/v1/search": get history::search;
     "/v1/catalog": get catalog::get_catalog;
     "/v1/catalog/test": post catalog::test_provider;

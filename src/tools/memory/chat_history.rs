@@ -134,6 +134,9 @@ fn describe(event: &Event, tool_bytes: usize) -> Option<String> {
             let calls = calls.iter().map(|call| format!("\n> {} {}", call.tool, cut(&call.arguments)));
             format!("you: {text}{}", calls.collect::<String>())
         }
+        EventKind::ScheduleResult { schedule_id, text, .. } => {
+            format!("schedule {schedule_id}, {}: {}", super::time(event.at), cut(text))
+        }
         EventKind::ToolResult { tool, text, is_error, .. } => {
             format!("{tool} {}: {}", if *is_error { "failed" } else { "returned" }, cut(text))
         }

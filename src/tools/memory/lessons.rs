@@ -45,7 +45,7 @@ impl Lessons {
     /// sessions. Of a stateless run nothing is stored.
     pub fn for_run(&self, setup: &Setup) -> Option<Self> {
         let is_private = setup.role == Role::Owner && setup.audience == Audience::Private;
-        (is_private && setup.stateless.is_none()).then(|| self.clone())
+        (is_private && setup.stateless.is_none() && setup.mandate.is_none()).then(|| self.clone())
     }
 
     /// Notes how a call that began at `began` went. A failure gets the nearest one's fix attached.

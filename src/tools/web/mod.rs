@@ -115,6 +115,16 @@ fn parse_url(text: &str) -> Result<Url, ToolError> {
     })
 }
 
+/// Whether the request with these arguments goes to one of `hosts`, with no secret but `secrets`.
+pub fn stays_within(args: &serde_json::Value, hosts: &[String], secrets: &[String]) -> bool {
+    let bare = |host: &str| host.trim_end_matches('.').trim_start_matches("www.").to_owned();
+    let url = parse_url(args["url"].as_str().unwrap_or_default().trim()).ok();
+    url.as_ref()
+        .and_then(Url::host_str)
+        .is_some_and(|host| hosts.iter().any(|named| bare(named) == bare(host)))
+        && placeholders::names([&args.to_string()]).iter().all(|name| secrets.contains(name))
+}
+
 /// Marks an output as holding web content.
 fn from_web(mut output: Output, links: Vec<String>) -> Output {
     output.learned.links = Some(links);

@@ -17,6 +17,7 @@ macro_rules! on_every_platform {
     )*};
 }
 
+mod background;
 mod boundaries;
 mod commands;
 mod discord;
@@ -26,5 +27,6 @@ mod people;
 mod questions;
 mod recovery;
 mod replies;
+mod schedules;
 mod stage;
 mod telegram;

@@ -2,6 +2,7 @@
 
 mod budgets;
 mod choice;
+mod compaction;
 mod cooldowns;
 mod overflow;
 mod switching;

@@ -7,6 +7,8 @@ mod parse;
 mod table;
 mod telegram;
 
+pub use crate::text::escape_markdown as escape;
+
 use crate::text::printable;
 use document::{Document, Kind, Piece};
 use std::ops::Range;
@@ -50,22 +52,6 @@ pub fn split(markdown: &str, dialect: Dialect) -> Vec<Part> {
         start = end;
     }
     parts
-}
-
-/// Markdown that shows exactly `text`, with control characters spelled out. It is one line, so it
-/// can stand inside any other Markdown.
-pub fn escape(text: &str) -> String {
-    let text = printable(text);
-    let mut escaped = String::with_capacity(text.len() + 8);
-    for (at, c) in text.char_indices() {
-        let is_at_edge = at == 0 || at + c.len_utf8() == text.len();
-        if c == '\n' || (c.is_whitespace() && is_at_edge) {
-            escaped += &format!("&#{};", u32::from(c));
-        } else {
-            escaped.extend(c.is_ascii_punctuation().then_some('\\').into_iter().chain([c]));
-        }
-    }
-    escaped
 }
 
 /// A fenced block that shows exactly `text`, with control characters spelled out. It must begin a

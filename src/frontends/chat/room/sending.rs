@@ -10,6 +10,7 @@ use crate::frontends::chat::questions;
 use crate::frontends::chat::sheets::{Call, Landed, Post, Step, Urgency};
 use crate::protocol::{Answer, Decision, RunStatus};
 use crate::store::chat::{outbox, rooms};
+use crate::store::schedules::firings;
 use actix::prelude::*;
 use tokio::time::Instant;
 
@@ -205,7 +206,10 @@ impl Room {
     fn finish_jobs(&mut self) {
         let is_over = |job: &mut Job| job.stage == Stage::Complete && job.sheets.is_settled();
         for Job { id, receipt, failure, .. } in self.jobs.extract_if(.., is_over).collect::<Vec<_>>() {
-            actix::spawn(self.record(move |db| outbox::finish(db, id, now())));
+            let why = failure.clone();
+            actix::spawn(self.record(move |db| {
+                outbox::finish(db, id, now()).and(firings::delivered(db, id, why.as_deref()))
+            }));
             if let Some(receipt) = receipt {
                 let _ = receipt.send(failure.map_or(Ok(()), Err));
             }
