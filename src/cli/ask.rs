@@ -2,7 +2,7 @@
 
 use super::client::Client;
 use super::screen::Output;
-use super::{CliError, Exit, Result, follow, word};
+use super::{CliError, Exit, Result, current_dir, follow, word};
 use crate::home::{Home, process_env};
 use crate::protocol::socket::Request;
 use crate::protocol::{Choice, MAX_MESSAGE_BYTES, PermissionMode, Reasoning, SendRequest};
@@ -51,15 +51,10 @@ impl Ask {
         if content.is_empty() {
             return Err(CliError::Other("say what to do, as in: errand ask \"fix the failing test\"".into()));
         }
-        let work_dir = std::env::current_dir()
-            .map_err(|error| CliError::Other(format!("cannot use the current directory: {error}")))?;
-        if work_dir.to_str().is_none() {
-            return Err(CliError::Other("cannot use the current directory: its name is not UTF-8".into()));
-        }
         let request = SendRequest {
             content,
             session_id: self.session.map(Into::into),
-            work_dir: Some(work_dir),
+            work_dir: Some(current_dir()?),
             model: self
                 .model
                 .map(|model| if model == "auto" { Choice::Auto } else { Choice::Fixed(model.into()) }),

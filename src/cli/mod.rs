@@ -14,21 +14,28 @@ mod usage;
 mod web;
 
 use crate::daemon::{self, Launch, StartError};
-use crate::frontends::socket::client;
+use crate::frontends::{socket::client, tui};
 use crate::home::Home;
 use crate::{logs, protocol};
 use clap::{Parser, Subcommand};
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 /// A self-hosted AI agent: a model in a loop with tools, that asks before it changes anything.
+///
+/// With no command, it opens the terminal UI in the current directory.
 #[derive(Parser)]
 #[command(
     version,
+    args_conflicts_with_subcommands = true,
     after_help = "Example:\n  export OPENAI_API_KEY=...\n  errand ask \"fix the failing test\""
 )]
 struct Arguments {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    /// Open this conversation, or start it under this name
+    #[arg(short, long, value_name = "ID")]
+    session: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -96,11 +103,39 @@ enum CliError {
 type Result<T> = std::result::Result<T, CliError>;
 
 pub fn main() -> ExitCode {
-    let exit = run(Arguments::parse().command).unwrap_or_else(|error| {
+    let Arguments { command, session } = Arguments::parse();
+    let exit = command.map_or_else(|| converse(session), run).unwrap_or_else(|error| {
         screen::error(&error.to_string());
         Exit::Failed
     });
     ExitCode::from(exit as u8)
+}
+
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
+}
+
+/// `errand` with no command.
+fn converse(session: Option<String>) -> Result<Exit> {
+    let is_dumb = std::env::var_os("TERM").is_some_and(|kind| kind == "dumb");
+    if !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() || is_dumb {
+        return Err(CliError::Other(
+            "the UI needs a full terminal. In a pipe or a script, use: errand ask \"TEXT\"".into(),
+        ));
+    }
+    let (home, dir) = (Home::from_env()?, current_dir()?);
+    match runtime()?.block_on(tui::run(&home, dir, session.map(Into::into))) {
+        Ok(tui::Ending::Quit) => Ok(Exit::Done),
+        Ok(tui::Ending::Signalled) => Ok(Exit::Interrupted),
+        Err(error) => Err(CliError::Other(error.to_string())),
+    }
+}
+
+fn current_dir() -> Result<std::path::PathBuf> {
+    let unusable =
+        |why: &dyn std::fmt::Display| CliError::Other(format!("cannot use the current directory: {why}"));
+    let dir = std::env::current_dir().map_err(|error| unusable(&error))?;
+    if dir.to_str().is_some() { Ok(dir) } else { Err(unusable(&"its name is not UTF-8")) }
 }
 
 fn run(command: Command) -> Result<Exit> {
@@ -109,7 +144,6 @@ fn run(command: Command) -> Result<Exit> {
         return Ok(job.serve().map(|()| Exit::Done)?);
     }
     let home = Home::from_env()?;
-    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build();
     match command {
         Command::Ask(ask) => {
             let task = ask.task()?;

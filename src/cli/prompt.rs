@@ -1,6 +1,7 @@
 //! Reading answers from the terminal itself, which works with stdin piped too.
 
 use super::screen;
+use crate::frontends::describe;
 use crate::protocol::{Answer, Confirmation, Decision, Picked, Prompt, QuestionBody};
 use rustix::termios::{self, LocalModes, OptionalActions, Termios};
 use std::fs::File;
@@ -117,12 +118,9 @@ async fn confirm(confirmation: &Confirmation, terminal: &Terminal) -> Option<Ans
         &format!("Allow? [y]es,{always} [n]o, [c]ancel the run, or say what to do instead: "),
     )
     .await?;
-    Some(match line.to_lowercase().as_str() {
-        "y" | "yes" => Answer::decide(Decision::Approve, None),
-        "a" | "always" => Answer::decide(Decision::Always, None),
-        "n" | "no" => Answer::decide(Decision::Deny, None),
-        "c" | "cancel" => Answer::decide(Decision::Cancel, None),
-        _ => Answer::decide(Decision::Deny, Some(line)),
+    Some(match describe::decision(&line) {
+        Some(decision) => Answer::decide(decision, None),
+        None => Answer::decide(Decision::Deny, Some(line)),
     })
 }
 

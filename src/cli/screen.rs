@@ -2,6 +2,7 @@
 //! [`text::printable`] on its way to a terminal, so that it cannot disguise a confirmation.
 
 use super::client::ERROR_PREFIX;
+use crate::frontends::describe::{self, Style};
 use crate::protocol::*;
 use crate::text;
 use std::io::{IsTerminal, Write, stderr, stdout};
@@ -21,20 +22,10 @@ impl Output {
     }
 }
 
-#[derive(Clone, Copy)]
-enum Style {
-    Plain = 0,
-    Bold = 1,
-    Dim = 2,
-    Red = 31,
-    Green = 32,
-    Yellow = 33,
-}
-
 /// Writes to stderr. A closed pipe is no reason to leave a run.
 fn show(style: Style, text: &str) {
     let text = text::printable(text);
-    let colour = stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let colour = stderr().is_terminal() && describe::wants_colour();
     let styled = if colour { format!("\x1b[{}m{text}\x1b[0m", style as u8) } else { text.into() };
     let _ = stderr().write_all(styled.as_bytes());
 }
@@ -69,45 +60,9 @@ pub fn describe_prompt(prompt: &Prompt) -> String {
     format!("{}\n{options}{how}: ", prompt.question)
 }
 
-/// A question in full, as lines with their styles. The summary comes last, next to the prompt,
-/// where no length of diff can push it off the screen.
-fn describe(question: &Question) -> Vec<(Style, String)> {
-    match &question.body {
-        QuestionBody::AskUser { questions } => {
-            let line = |prompt: &Prompt| match prompt.options.is_empty() {
-                true => (Style::Bold, prompt.question.clone()),
-                false => (Style::Bold, format!("{} ({})", prompt.question, prompt.options.join(" / "))),
-            };
-            questions.iter().map(line).collect()
-        }
-        QuestionBody::Secret(SecretRequest { name, purpose, replaces }) => {
-            let replacing = if *replaces { ", in place of the one that is stored" } else { "" };
-            let asked = format!("Enter the secret {name}{replacing}. The model will not see it.");
-            vec![(Style::Plain, purpose.clone()), (Style::Bold, asked)]
-        }
-        QuestionBody::Confirm(Confirmation { summary, details, diff, .. }) => {
-            let change = |line: &str| match line.chars().next() {
-                Some('+') => (Style::Green, format!("  {line}")),
-                Some('-') => (Style::Red, format!("  {line}")),
-                _ => (Style::Plain, format!("  {line}")),
-            };
-            let diff = diff.iter().flat_map(|diff| diff.lines()).map(change);
-            diff.chain([(Style::Bold, summary.clone())])
-                .chain(details.iter().flat_map(|detail| detail_lines(detail)))
-                .collect()
-        }
-    }
-}
-
-/// Lines after the first are marked, so that none can pass for a detail of its own.
-fn detail_lines(detail: &str) -> impl Iterator<Item = (Style, String)> {
-    let margins = std::iter::once("  ").chain(std::iter::repeat("    : "));
-    margins.zip(detail.split('\n')).map(|(margin, line)| (Style::Plain, format!("{margin}{line}")))
-}
-
 pub fn print_question(question: &Question) {
     print(&format!("{} (session {}, from {})\n", question.id, question.session_id, question.origin));
-    describe(question).iter().for_each(|(_, line)| print(&format!("  {line}\n")));
+    describe::question(question).iter().for_each(|(_, line)| print(&format!("  {line}\n")));
 }
 
 pub fn how_to_answer(question: &Question) -> String {
@@ -168,7 +123,7 @@ impl Screen {
                 (self.answered, self.streamed) = (self.streams, String::new());
             }
             EventKind::Withdrawn if !self.streamed.is_empty() => {
-                self.note("(That reply broke off, and is discarded.)");
+                self.note(describe::BROKE_OFF);
                 self.streamed.clear();
             }
             EventKind::Skill { name } => self.line(Style::Dim, &format!("Using the skill {name}")),
@@ -219,26 +174,21 @@ impl Screen {
     }
 
     fn todo(&mut self, item: &TodoItem) {
-        let mark = match item.status {
-            TodoStatus::Pending => ' ',
-            TodoStatus::InProgress => '>',
-            TodoStatus::Done => 'x',
-        };
-        self.line(Style::Plain, &format!("  [{mark}] {}", item.text));
+        self.line(Style::Plain, &format!("  {} {}", describe::todo_mark(item.status), item.text));
     }
 
     /// What precedes the prompt. An `ask_user` question is all in its prompts.
     pub fn question(&mut self, question: &Question) {
         self.line(Style::Plain, "");
         if let QuestionBody::Confirm(_) | QuestionBody::Secret(_) = question.body {
-            describe(question).iter().for_each(|(style, line)| self.line(*style, line));
+            describe::question(question).iter().for_each(|(style, line)| self.line(*style, line));
         }
     }
 
     /// The run waits on a question that cannot be asked here. Its id goes to stdout, for scripts.
     pub fn waiting(&mut self, run: &RunView) {
         for question in &run.pending {
-            describe(question).iter().for_each(|(style, line)| self.line(*style, line));
+            describe::question(question).iter().for_each(|(style, line)| self.line(*style, line));
             self.note(&format!("This waits for your answer: {}", how_to_answer(question)));
             if self.output == Output::Text {
                 print(&format!("{}\n", question.id));
@@ -251,7 +201,7 @@ impl Screen {
 
     pub fn finish(&mut self, run: &RunView) {
         self.end_line();
-        let Outcome { status, text, error, stopped, .. } = &run.outcome;
+        let Outcome { status, text, error, .. } = &run.outcome;
         match self.output {
             Output::Json => print_json(run),
             Output::Text if *status == RunStatus::Done && !self.answered => {
@@ -259,10 +209,9 @@ impl Screen {
             }
             Output::Text => {}
         }
-        match (error, stopped) {
+        match (error, describe::shortfall(&run.outcome)) {
             (Some(failure), _) => self::error(&failure.message),
-            (None, Some(reason)) => self.note(&format!("The run stopped because {}.", reason.explain())),
-            (None, None) if *status == RunStatus::Cancelled => self.note("The run was cancelled."),
+            (None, Some(shortfall)) => self.note(&shortfall),
             (None, None) => {}
         }
     }

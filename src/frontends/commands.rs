@@ -108,6 +108,15 @@ impl Command {
         })
     }
 
+    /// The arguments that it takes, where they are few and fixed.
+    pub fn words(self) -> &'static [&'static str] {
+        match self {
+            Self::Reasoning => &["auto", "none", "low", "medium", "high"],
+            Self::Permissions => &["ask", "workspace", "allow_all"],
+            _ => &[],
+        }
+    }
+
     pub fn is_open_to(self, role: Role) -> bool {
         role == Role::Owner || matches!(self, Self::New | Self::Stop | Self::Help)
     }

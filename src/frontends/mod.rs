@@ -2,6 +2,7 @@
 
 pub mod chat;
 pub mod commands;
+pub mod describe;
 pub mod discord;
 pub mod http;
 pub mod mcp;
@@ -9,6 +10,7 @@ mod sign_in;
 pub mod socket;
 pub mod telegram;
 mod token;
+pub mod tui;
 mod web;
 mod work_commands;
 

@@ -144,6 +144,12 @@ pub enum Settlement {
     Withdrawn,
 }
 
+impl QuestionBody {
+    pub fn diff(&self) -> Option<&str> {
+        if let Self::Confirm(confirmation) = self { confirmation.diff.as_deref() } else { None }
+    }
+}
+
 impl Answer {
     pub fn decide(decision: Decision, reason: Option<String>) -> Self {
         Self { decision: Some(decision), reason, ..Self::default() }

@@ -22,7 +22,7 @@ pub enum Request {
         session: SessionId,
         after: Option<u64>,
     },
-    /// Sent again with the same `key`, it is accepted once.
+    /// Sent again with the same `key`, it is accepted once. The reply is the session's standing.
     Say {
         session: SessionId,
         dir: PathBuf,

@@ -41,5 +41,6 @@ mod subagents;
 mod summary;
 mod support;
 mod terminal;
+mod tui;
 mod web_tools;
 mod wires;

@@ -77,12 +77,13 @@ async fn answer(request: Request, agent: Agent, origin: Origin) -> Result<Reply,
         Request::Say { session, dir, text, key, shell } => {
             let request = SendRequest {
                 content: text,
-                session_id: Some(session),
+                session_id: Some(session.clone()),
                 work_dir: Some(dir),
                 ..SendRequest::default()
             };
             let caller = Caller { shell: Some(Arc::new(shell)), ..Caller::new(origin, Some(key)) };
-            agent.send(request, caller, Detail::Status, None).await.map(|_| Reply::Done)?
+            agent.send(request, caller, Detail::Status, None).await?;
+            Reply::Standing(standing(&agent, session).await?)
         }
         Request::Command { session, dir, text } => {
             let reply = commands::run_for_owner(&agent, session.clone(), Some(dir), &text).await?;
