@@ -103,4 +103,6 @@ pub struct Standing {
     /// Each with its context window, the likeliest to be used first.
     pub models: Vec<(ModelName, Option<u64>)>,
     pub jobs: Vec<JobView>,
+    /// Results of other sessions' schedules that nobody has seen.
+    pub unread: u32,
 }

@@ -82,6 +82,12 @@ pub fn typed(db: &Connection, origin_prefix: &str) -> Result<Vec<String>> {
     Ok(newest_first.collect::<rusqlite::Result<Vec<_>>>()?.into_iter().rev().collect())
 }
 
+/// How many results of schedules wait to be read in all other sessions.
+pub fn unread_elsewhere(db: &Connection, id: &SessionId) -> Result<u32> {
+    let mut query = db.prepare_cached("SELECT count(*) FROM firings WHERE unread AND session_id != ?")?;
+    Ok(query.query_row([id.as_str()], |row| row.get(0))?)
+}
+
 pub fn configure(db: &Connection, id: &SessionId, patch: SettingsPatch) -> Result<Option<SessionView>> {
     let Some(settings) = settings(db, id)? else { return Ok(None) };
     let title = patch.title.as_deref().map(|title| crate::text::brief(title, TITLE_BYTES));

@@ -6,7 +6,7 @@ use crate::actors::{Agent, Caller, Detail, Feed, Update};
 use crate::frontends::commands;
 use crate::protocol::socket::Frame;
 use crate::protocol::ui::{self, News, Reply, Request, Standing};
-use crate::protocol::{Error, Origin, SendRequest, SessionId};
+use crate::protocol::{Error, EventKind, Origin, SendRequest, SessionId};
 use crate::{secrets, store};
 use actix::prelude::*;
 use std::sync::Arc;
@@ -40,7 +40,12 @@ impl Connection {
             out.send(Frame::Ui(reply)).await.ok()?;
             loop {
                 match feed.next().await.transpose()? {
-                    Ok(Update::Event(event)) => out.send(Frame::News(News::Event(event))).await.ok()?,
+                    Ok(Update::Event(event)) => {
+                        if let EventKind::ScheduleResult { .. } = event.kind {
+                            let _ = agent.mark_read(session.clone(), None).await;
+                        }
+                        out.send(Frame::News(News::Event(event))).await.ok()?
+                    }
                     Ok(Update::Run(_)) => {}
                     Err(error) => return out.send(Frame::News(News::Lost(session, error))).await.ok(),
                 }
@@ -67,6 +72,9 @@ async fn watch(agent: &Agent, session: SessionId, after: Option<u64>) -> Result<
             (page.events, page.reached.is_some(), last)
         }
     };
+    if standing.view.as_ref().is_some_and(|view| view.unread > 0) {
+        agent.mark_read(session.clone(), None).await?;
+    }
     Ok((Reply::Watching { past, is_cut, after, standing }, agent.watch(session, after).await?))
 }
 
@@ -123,14 +131,14 @@ async fn standing(agent: &Agent, session: SessionId) -> Result<Box<Standing>, Er
             None => store::sessions::last_work_dir(db, &id)?,
             set => set,
         };
-        Ok((view, work_dir))
+        Ok((view, work_dir, store::sessions::unread_elsewhere(db, &id)?))
     };
-    let (view, work_dir) = agent.db().read(read).await?;
+    let (view, work_dir, unread) = agent.db().read(read).await?;
     let overview = agent.models().await?;
     let mut models: Vec<_> =
         overview.catalog.models().iter().map(|model| (model.name.clone(), model.context_window)).collect();
     models
         .sort_by_key(|(name, _)| overview.order.iter().position(|first| first == name).unwrap_or(usize::MAX));
     let jobs = agent.jobs().await?.into_iter().filter(|job| job.session_id == session).collect();
-    Ok(Standing { session, view, work_dir, models, jobs }.into())
+    Ok(Standing { session, view, work_dir, models, jobs, unread }.into())
 }

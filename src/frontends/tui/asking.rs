@@ -209,7 +209,7 @@ impl Asking {
     }
 
     fn option(&self, prompt: &Prompt, index: usize, option: &str) -> Text {
-        let (mark, style) = if index == self.selected { ("›", ACCENT.bold()) } else { (" ", PLAIN) };
+        let (mark, style) = if index == self.selected { ("▸", ACCENT.bold()) } else { (" ", PLAIN) };
         let tick = match (prompt.multiple, self.ticked.contains(&index)) {
             (false, _) => "",
             (true, false) => "[ ] ",

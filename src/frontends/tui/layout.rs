@@ -141,7 +141,7 @@ impl Text {
             let Some([before, after]) = glyphs.get(at - 1..=*at) else { return true };
             !self.is_exact && (before.0 == " " || after.0 == " " || before.2 > 1 || after.2 > 1)
         };
-        let first_word = glyphs.iter().position(|glyph| glyph.0 != " ").unwrap_or(0);
+        let first_word = glyphs.iter().take(full).position(|glyph| glyph.0 != " ").unwrap_or(0);
         let beyond = || (full..=glyphs.len()).take_while(|_| may_overflow).find(breaks);
         (first_word + 1..=full).rev().find(breaks).or_else(beyond).unwrap_or(full)
     }
@@ -189,7 +189,7 @@ pub fn menu(entries: &[(String, String)], selected: Option<usize>, width: usize,
         [widest(|entry| &entry.0), widest(|entry| &entry.1)].map(Option::unwrap_or_default);
     let column = names.min(width.saturating_sub(4 + remarks.min(width / 2)));
     let row = |(index, (name, remark)): (usize, &(String, String))| {
-        let (mark, style) = if Some(index) == selected { ("› ", ACCENT.bold()) } else { ("  ", PLAIN) };
+        let (mark, style) = if Some(index) == selected { ("▸ ", ACCENT.bold()) } else { ("  ", PLAIN) };
         let mut name = Text::styled(name, style).clipped(column);
         if !remark.is_empty() {
             let gap = " ".repeat((column + 2).saturating_sub(name.width()));

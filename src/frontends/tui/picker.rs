@@ -24,9 +24,9 @@ fn source(view: &SessionView) -> &str {
 }
 
 impl Picker {
-    /// Those that wait for an answer come first.
+    /// Those that wait for an answer, or to be read, come first.
     pub fn new(mut sessions: Vec<SessionView>) -> Self {
-        sessions.sort_by_key(|view| !view.waiting);
+        sessions.sort_by_key(|view| (!view.waiting, view.unread == 0));
         Self { sessions, filter: String::new(), selected: 0 }
     }
 
@@ -64,6 +64,7 @@ impl Picker {
             let state = match view {
                 _ if view.id == *current => "this one".into(),
                 SessionView { waiting: true, .. } => "waits for you".into(),
+                SessionView { unread: unread @ 1.., .. } => format!("{unread} unread"),
                 SessionView { run_id: Some(_), .. } => "in progress".into(),
                 _ => ago(view.updated_at, now),
             };

@@ -91,7 +91,11 @@ impl Transcript {
 
     pub fn command(&mut self, line: &str, reply: String) {
         self.entries.push_back(Entry::Text(message(line)));
-        self.entries.push_back(Entry::Markdown(Part { source: reply, ..Part::default() }));
+        self.markdown(reply);
+    }
+
+    fn markdown(&mut self, source: String) {
+        self.entries.push_back(Entry::Markdown(Part { source, ..Part::default() }));
     }
 
     pub fn take(&mut self, event: &Event) {
@@ -156,6 +160,7 @@ impl Transcript {
                 self.streamed(Stream::drop_if_withdrawn);
                 self.note(text, WARNING);
             }
+            ScheduleResult { text, .. } => self.markdown(text.clone()),
             RunEnded(outcome) => self.ended(&event.run_id, outcome),
         }
     }

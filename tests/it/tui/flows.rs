@@ -175,6 +175,24 @@ fn a_background_subagent_asks_and_reports_after_its_run_has_ended() {
 }
 
 #[test]
+fn a_reminder_shows_in_its_conversation_and_counts_as_unread_until_then() {
+    let (errand, _model) = start([say("Hello.")]);
+    errand.post("/v1/send", json!({"content": "plan", "session_id": "main"})).ok();
+    let draft = json!({"reminder": "Water the fern", "cron": "0 9 29 2 *", "session_id": "main"});
+    let id = errand.post("/v1/schedules", draft).json()["id"].as_str().unwrap().to_owned();
+    let unread = || errand.get("/v1/sessions/main").ok()["unread"].clone();
+    errand.post(&format!("/v1/schedules/{id}/run"), json!({})).ok();
+    poll("the reminder", || (unread() == 1).then_some(()));
+    let mut ui = errand.ui(&[]);
+    ui.sees(&["1 unread"]);
+    ui.press("/sessions\r");
+    ui.sees(&["plan", "1 unread"]);
+    ui.press("\r");
+    ui.sees(&["Hello.", "Water the fern"]);
+    assert_eq!(unread(), 0);
+}
+
+#[test]
 fn a_message_that_is_refused_stays_to_be_sent_again() {
     let errand = Errand::new();
     let mut ui = errand.ui(&["--session", "\u{7f}"]);

@@ -41,7 +41,7 @@ fn a_reply_in_markdown() {
 fn work_in_progress() {
     snapshot("working", |stage| {
         stage.jobs = json!([{"id": "job1", "session_id": "s", "run_id": "r", "tool": "background_command",
-            "title": "npm run build", "started_at": 0}]);
+            "call_id": "c", "title": "npm run build", "started_at": 0}]);
         stage.begin("Fix the cart");
         let read = ("read_files", json!({"paths": ["src/cart.rs"]}));
         stage.says(

@@ -20,6 +20,7 @@ pub struct Stage {
 
 pub fn session(id: &str, title: &str, front_end: &str) -> Value {
     json!({"id": id, "title": title, "created_at": 0, "updated_at": 0, "waiting": false, "tokens": 9,
+        "unread": 0, "schedules": 0,
         "front_end": front_end, "cost_usd": 0.0312})
 }
 
@@ -72,7 +73,7 @@ impl Stage {
 
     fn reply(&mut self, request: Request) -> Value {
         let standing = json!({"session": "s", "view": session("s", "Fix the cart", "cli"),
-            "models": [["acme/swift-2", 200_000]], "jobs": self.jobs});
+            "models": [["acme/swift-2", 200_000]], "jobs": self.jobs, "unread": 0});
         match request {
             Request::Version => json!({"version": self.version}),
             Request::Watch { .. } => {

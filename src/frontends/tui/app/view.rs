@@ -186,8 +186,9 @@ impl App {
             _ => None,
         };
         let elsewhere = self.open.iter().filter(|open| open.session_id != self.session).count();
-        let alerts =
-            mode.map(String::from).into_iter().chain((elsewhere > 0).then(|| format!("{elsewhere} waiting")));
+        let counts = [(elsewhere, "waiting"), (standing.map_or(0, |it| it.unread as usize), "unread")];
+        let counts = counts.into_iter().filter(|it| it.0 > 0).map(|(count, what)| format!("{count} {what}"));
+        let alerts = mode.map(String::from).into_iter().chain(counts);
         let figures =
             standing.map(|_| context).into_iter().chain(view.and_then(|view| view.cost_usd).map(dollars));
         let rest = figures.map(|text| (text, DIM)).chain(alerts.map(|text| (text, WARNING)));
