@@ -347,7 +347,7 @@ impl App {
             let cut = if is_cut { " (its earlier part is in the dashboard)" } else { "" };
             let heading = Text::new([piece(&view.title, BOLD), piece(cut, DIM)]).after("── ", DIM);
             self.transcript.print([heading]);
-            past.iter().for_each(|event| self.transcript.take(event));
+            self.transcript.recount(past);
         }
     }
 

@@ -29,6 +29,8 @@ pub struct Asking {
     secret: String,
     /// Whether all of it is in the scrollback, since it does not fit on the screen.
     pub is_printed: bool,
+    /// Whether something else has been printed since its diff was.
+    pub is_parted: bool,
 }
 
 pub enum Outcome {
@@ -44,7 +46,7 @@ fn bar(text: Text) -> Text {
 
 impl Asking {
     pub fn new(question: Arc<Question>, now: Millis) -> Self {
-        let (is_writing, answers, selected, ticked, secret, is_printed) = Default::default();
+        let (is_writing, answers, selected, ticked, secret, is_printed, is_parted) = Default::default();
         Self {
             question,
             shown_at: now,
@@ -55,6 +57,7 @@ impl Asking {
             ticked,
             secret,
             is_printed,
+            is_parted,
         }
     }
 
@@ -189,6 +192,11 @@ impl Asking {
         Outcome::Taken
     }
 
+    /// What is right above the question is then not its diff, and must not pass for it.
+    pub fn parted_diff(&self) -> Option<&str> {
+        self.question.body.diff().filter(|_| self.is_parted)
+    }
+
     /// All that is asked, less the diff.
     pub fn texts(&self) -> Vec<Text> {
         let asker = self.question.subagent.as_ref().map(|_| Text::styled("A subagent asks:", DIM));
@@ -205,7 +213,8 @@ impl Asking {
                 describe::asked(body).iter().flat_map(|(style, text)| lines(*style, text)).collect::<Vec<_>>()
             }
         };
-        asker.into_iter().chain(lines).map(bar).collect()
+        let parted = self.parted_diff().map(|_| Text::styled("Its diff is further up: see ctrl+t.", WARNING));
+        asker.into_iter().chain(lines).chain(parted).map(bar).collect()
     }
 
     fn option(&self, prompt: &Prompt, index: usize, option: &str) -> Text {

@@ -165,6 +165,12 @@ impl Transcript {
         }
     }
 
+    /// That a call has started is not stored, so one that has no result counts as running.
+    pub fn recount(&mut self, past: &[Event]) {
+        past.iter().for_each(|event| self.take(event));
+        self.going.calls.iter_mut().for_each(|call| call.has_started = true);
+    }
+
     pub fn withdraw(&mut self) {
         self.going.reply.withdraw();
         self.going.thought.clear();
@@ -293,15 +299,12 @@ impl Going {
     }
 
     /// The end of the reply that is arriving, or the calls that are running.
-    pub fn work(&self, width: usize, height: usize, is_asking: bool) -> Vec<Row> {
+    pub fn work(&self, width: usize, height: usize) -> Vec<Row> {
         let texts = markdown::render(&self.reply.tail.source, self.reply.tail.seam, width);
         let mut rows = rows_of(&texts[texts.len().saturating_sub(height)..], width);
-        // One that began before this terminal joined is not known to have started.
-        let is_shown = |(index, call): &(usize, &Call)| call.has_started || (*index == 0 && !is_asking);
-        for (index, (_, call)) in self.calls.iter().enumerate().filter(is_shown).enumerate() {
-            rows.extend((index == 0).then(Row::default));
-            rows.extend(call.running(width));
-        }
+        let running: Vec<_> = self.calls.iter().filter(|call| call.has_started).collect();
+        rows.extend(running.first().map(|_| Row::default()));
+        rows.extend(running.iter().flat_map(|call| call.running(width)));
         last(rows, height)
     }
 

@@ -194,7 +194,7 @@ fn a_reminder_shows_in_its_conversation_and_counts_as_unread_until_then() {
 
 #[test]
 fn a_message_that_is_refused_stays_to_be_sent_again() {
-    let errand = Errand::new();
+    let (errand, _model) = start([]);
     let mut ui = errand.ui(&["--session", "\u{7f}"]);
     ui.press("my words\r");
     ui.sees(&["! session_id must", "› my words"]);

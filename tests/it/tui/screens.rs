@@ -177,6 +177,17 @@ fn all_of_a_command_that_is_taller_than_the_screen_can_be_read() {
 }
 
 #[test]
+fn other_output_cannot_pass_for_a_questions_diff() {
+    let mut stage = Stage::new(80, 24);
+    stage.ask("q", confirmation("Change a.txt", &[], Some("+asked")));
+    assert_lacks(stage.screen(), "further up");
+    stage.result("9", "", json!({"display": {"diff": "+other"}}));
+    assert_has(stage.screen(), &["+asked", "+other", "Change a.txt", "further up"]);
+    stage.keys("\x14");
+    assert_has(stage.screen(), &["+other", "+asked", "Change a.txt"]);
+}
+
+#[test]
 fn a_line_of_code_is_left_whole_for_copying() {
     let mut stage = Stage::new(40, 12);
     let line = format!("\techo {}", "word ".repeat(20));

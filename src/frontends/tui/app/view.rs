@@ -4,6 +4,7 @@
 use super::{App, Link};
 use crate::frontends::tui::Screen;
 use crate::frontends::tui::asking::Asking;
+use crate::frontends::tui::calls;
 use crate::frontends::tui::composer::Position;
 use crate::frontends::tui::layout::*;
 use crate::frontends::tui::painter::Place;
@@ -41,7 +42,9 @@ impl App {
         let news = if self.due().is_some() { "A question waits" } else { "" };
         if let Some(pager) = &mut self.pager {
             let all = || {
-                let asked = self.asking.iter().flat_map(|asking| rows_of(&asking.texts(), width));
+                let diff = self.asking.iter().filter_map(Asking::parted_diff).flat_map(calls::diff);
+                let asked: Vec<_> = diff.chain(self.asking.iter().flat_map(Asking::texts)).collect();
+                let asked = std::iter::once(Row::default()).chain(rows_of(&asked, width));
                 self.transcript.whole(width).into_iter().chain(asked).collect()
             };
             return Screen {
@@ -55,6 +58,7 @@ impl App {
             self.transcript.rewind(width, height);
         }
         let mut finished = self.transcript.finished(width);
+        self.asking.iter_mut().for_each(|asking| asking.is_parted |= !finished.is_empty());
         if let Some(question) = self.due().filter(|_| self.asking.is_none() && self.picker.is_none()).cloned()
         {
             self.transcript.show_diff(&question);
@@ -66,7 +70,7 @@ impl App {
 
         let middle = last(self.progress(width, now), room.saturating_sub(bottom.len()));
         let left = room.saturating_sub(bottom.len() + middle.len());
-        let top = self.transcript.going.work(width, left, self.asking.is_some());
+        let top = if self.asking.is_some() { Vec::new() } else { self.transcript.going.work(width, left) };
         let (above, rows) = (top.len() + middle.len(), [top, middle, bottom].concat());
         let cut = rows.len().saturating_sub(room);
         let cursor = cursor.and_then(|(column, row)| Some((column, (above + row).checked_sub(cut)?)));
