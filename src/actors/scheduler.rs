@@ -20,17 +20,31 @@ use tokio_util::sync::CancellationToken;
 pub(super) use firing::ids;
 
 /// How many checks and runs go on at once. Reminders wait for none of them.
-const SLOTS: usize = 4;
+const RUNS: usize = 4;
+/// How many firings are read or reported at once, so that a crowd does not take a thread each.
+const CLERKS: usize = 16;
 /// Timers stand still while the machine sleeps, and know nothing of a clock that is set.
 const LONGEST_SLEEP: Millis = 60_000;
 const RETRY: Millis = 5_000;
 
+#[derive(Default)]
 pub struct Scheduler {
     /// From when the daemon is ready for firings.
     agent: Option<Agent>,
     alarm: Option<SpawnHandle>,
     under_way: HashMap<i64, UnderWay>,
-    slots: Arc<Semaphore>,
+    slots: Arc<Slots>,
+}
+
+struct Slots {
+    runs: Semaphore,
+    clerks: Semaphore,
+}
+
+impl Default for Slots {
+    fn default() -> Self {
+        Self { runs: Semaphore::new(RUNS), clerks: Semaphore::new(CLERKS) }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -52,12 +66,6 @@ pub(super) enum Mail {
 #[derive(Message)]
 #[rtype("()")]
 pub(super) struct Stop(pub i64);
-
-impl Default for Scheduler {
-    fn default() -> Self {
-        Self { agent: None, alarm: None, under_way: HashMap::new(), slots: Arc::new(Semaphore::new(SLOTS)) }
-    }
-}
 
 impl Actor for Scheduler {
     type Context = Context<Self>;

@@ -2,7 +2,7 @@
 //!
 //! Every step finds out what an earlier process did of it, so all of them can be taken again.
 
-use super::check;
+use super::{Slots, check};
 use crate::actors::session::Command;
 use crate::actors::{Agent, Detail, Feed, Update, now, prepare, unavailable};
 use crate::courier::Parcel;
@@ -32,7 +32,7 @@ pub(in crate::actors) fn ids(schedule: &str, firing: i64) -> (SessionId, RunId) 
     prepare::keyed_ids(&format!("schedule\n{schedule}"), &firing.to_string())
 }
 
-pub(super) async fn conduct(agent: Agent, id: i64, slots: Arc<Semaphore>, stop: CancellationToken) {
+pub(super) async fn conduct(agent: Agent, id: i64, slots: Arc<Slots>, stop: CancellationToken) {
     let mut fatal = None;
     for attempt in 1.. {
         let Err(error) = attempt_once(&agent, id, &slots, &stop, fatal.take()).await else { return };
@@ -45,10 +45,11 @@ pub(super) async fn conduct(agent: Agent, id: i64, slots: Arc<Semaphore>, stop: 
 async fn attempt_once(
     agent: &Agent,
     id: i64,
-    slots: &Semaphore,
+    slots: &Slots,
     stop: &CancellationToken,
     fatal: Option<Error>,
 ) -> Result<(), Error> {
+    let clerk = slots.clerks.acquire().await.map_err(unavailable)?;
     let found = agent.db().read(move |db| {
         let Some(firing) = firings::find_open(db, id)? else { return Ok(None) };
         let author = firing.schedule.spec.as_ref().ok().and_then(|spec| spec.author.as_deref());
@@ -57,6 +58,7 @@ async fn attempt_once(
         Ok(Some((firing, is_welcome)))
     });
     let Some((firing, is_welcome)) = found.await? else { return Ok(()) };
+    drop(clerk);
     let (session, run) = ids(&firing.schedule.id, id);
     let spec = firing.schedule.spec.clone().unwrap_or_default();
     let work = Work { agent, firing, spec, session, run, is_welcome };
@@ -67,12 +69,15 @@ async fn attempt_once(
         _ if work.firing.view.status == FiringStatus::Missed => {
             Ending::new(FiringStatus::Missed, "Errand was not running, and it was over a day late.")
         }
-        _ => match stop.run_until_cancelled(work.carry_out(slots)).await {
+        _ => match stop.run_until_cancelled(work.carry_out(&slots.runs)).await {
             Some(ending) => ending?,
             None => Ending::new(FiringStatus::Cancelled, ""),
         },
     };
-    work.leave_nothing_running().await?;
+    let _clerk = slots.clerks.acquire().await.map_err(unavailable)?;
+    if work.spec.terms.kind == ScheduleKind::Task {
+        ending = work.wind_up(ending).await?;
+    }
     ending.text = text::shorten(&secrets::mask(&ending.text), MAX_RESULT_BYTES, "\n[...]\n").into();
     work.tell(ending).await
 }
@@ -167,34 +172,43 @@ impl Work<'_> {
     }
 
     async fn outcome(&self, mut feed: Feed) -> Result<Ending, Error> {
-        let Outcome { status, text, error, stopped, usage, .. } = loop {
+        let Outcome { status, text, error, stopped, .. } = loop {
             match feed.next().await?.ok_or_else(|| unavailable(()))? {
                 Update::Run(run) if run.outcome.status.has_ended() => break run.outcome,
                 _ => {}
             }
         };
-        let ending = match (status, error, stopped) {
+        Ok(match (status, error, stopped) {
             (_, Some(error), _) => Ending::failed(error.message),
             (RunStatus::Cancelled, ..) => Ending::new(FiringStatus::Cancelled, ""),
             (_, _, None | Some(Stopped::OutputLimit)) => Ending::new(FiringStatus::Done, text),
             (_, _, Some(reason)) => {
                 Ending::failed(format!("It stopped because {}. It said: {text}", reason.explain()))
             }
-        };
-        let id = self.firing.view.id;
-        Ok(self.agent.db().read(move |db| with_findings(db, id, Ending { usage, ..ending })).await?)
+        })
     }
 
-    async fn leave_nothing_running(&self) -> Result<(), Error> {
-        // A message that was dropped on its way may not be stored yet, but is ahead of this cancel.
-        let is_housed = |firing: Firing| firing.view.run_session_id.is_some();
-        let id = self.firing.view.id;
-        let found = self.agent.db().write(Durability::Committed, move |db| firings::find_open(db, id));
-        if found.await?.is_some_and(is_housed) && self.stored_run().await?.is_none_or(|run| run.end.is_none())
-        {
-            let _ = self.agent.stop(&self.session, Role::Owner, None).await;
+    /// Leaves nothing of its run going, however the firing ended, and adds what the run spent and met with.
+    async fn wind_up(&self, mut ending: Ending) -> Result<Ending, Error> {
+        let (id, db) = (self.firing.view.id, self.agent.db());
+        // Through the writer, where a write that was dropped on its way is ahead of this.
+        let sessions = db.write(Durability::Committed, move |db| firings::sessions_of(db, id)).await?;
+        if ending.status != FiringStatus::Done {
+            for session in &sessions {
+                // One whose journal cannot be read refuses this, and is not running either.
+                let _ = self.agent.stop(session, Role::Owner, None).await;
+            }
         }
-        Ok(())
+        let bare = ending.clone();
+        let found = db.read(move |db| {
+            for session in sessions {
+                store::journal::entries(db, &session)?
+                    .iter()
+                    .for_each(|entry| note(&entry.record, &mut ending));
+            }
+            Ok(ending)
+        });
+        Ok(found.await.unwrap_or(bare))
     }
 
     fn zone(&self) -> jiff::tz::TimeZone {
@@ -278,17 +292,17 @@ impl Work<'_> {
     }
 }
 
-/// Adds what the journals of its run and its subagents show: denied calls, and web content.
-fn with_findings(db: &rusqlite::Connection, id: i64, mut ending: Ending) -> store::Result<Ending> {
-    for session in firings::sessions_of(db, id)? {
-        for entry in store::journal::entries(db, &session)? {
-            let Record::CallFinished { tool, output, .. } = entry.record else { continue };
+/// Adds what a record of its run, or of a subagent's, shows: spending, a denied call, web content.
+fn note(record: &Record, ending: &mut Ending) {
+    match record {
+        Record::CallFinished { tool, output, .. } => {
             ending.read_web |= output.learned.links.is_some();
             let denied =
-                gate::denied_in_firing(&output).map(|title| format!("{tool} {title}").trim().to_owned());
-            ending.denied.extend(denied.filter(|line| !ending.denied.contains(line)));
+                gate::denied_in_firing(output).map(|title| format!("{tool} {title}").trim().to_owned());
+            let has_room = ending.denied.len() < MAX_DENIED;
+            ending.denied.extend(denied.filter(|line| has_room && !ending.denied.contains(line)));
         }
+        Record::Helped { usage } | Record::Briefed { usage, .. } => ending.usage.add(usage),
+        record => record.spend().iter().for_each(|spend| ending.usage.add(&spend.usage)),
     }
-    ending.denied.truncate(MAX_DENIED);
-    Ok(ending)
 }

@@ -32,7 +32,9 @@ impl Reach {
         match tool {
             "run_command" => Self::Sandbox,
             "http_request" | "download_file" => Self::Hosts,
-            "send_to_chatbot" | "edit_note" => Self::Any,
+            "send_to_chatbot" | "edit_note" | "generate_image" | "generate_audio" | "transcribe_audio" => {
+                Self::Any
+            }
             _ if is_added => Self::Any,
             _ => Self::WorkDir,
         }

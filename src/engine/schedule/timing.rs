@@ -58,7 +58,7 @@ fn parse_cron(line: &str) -> Result<Cron, String> {
         format!(
             "{:?} is not a cron line: {}. It has five fields (minute, hour, day, month, weekday), as in \"0 8 * * MON-FRI\".",
             brief(line, 60),
-            brief(&why.to_string(), 200).trim_end_matches('.')
+            brief(&why.to_string(), 200).trim_start_matches("Component error: ").trim_end_matches('.')
         )
     };
     let fields = line.split_whitespace().count();
@@ -154,7 +154,7 @@ impl Timing {
             Rule::Once(at) => format!("Once, on {}", self.local(*at)),
             Rule::Cron(cron) => {
                 let zone = self.zone.iana_name().unwrap_or("this machine's time");
-                format!("{} ({zone})", cron.describe().trim_end_matches('.'))
+                format!("{} ({zone})", cron.describe().replace("At every", "Every").trim_end_matches('.'))
             }
         }
     }

@@ -200,7 +200,10 @@ pub fn reply(reply: &WorkReply, machines: &TimeZone, now: Millis) -> Blocks {
         WorkReply::Saved { schedule, details } => {
             let place = match &schedule.chat {
                 Some(chat) => format!("Results go to the chat {chat}."),
-                None => format!("Results wait as unread in the session {}.", schedule.session_id),
+                None => format!(
+                    "Results wait as unread, in the dashboard and in `errand schedule show {}`.",
+                    schedule.id
+                ),
             };
             vec![(format!("Saved {}", heading(schedule)), [details.clone(), vec![place]].concat())]
         }

@@ -76,9 +76,10 @@ pub(super) fn close_untold(db: &Connection, id: i64, text: &str, now: Millis) ->
     Ok(())
 }
 
-pub(super) fn was_due(db: &Connection, schedule: &str, at: Millis) -> Result<bool> {
-    let mut query =
-        db.prepare_cached("SELECT 1 FROM firings WHERE schedule_id = ? AND due_at = ? AND NOT manual")?;
+pub(super) fn has_fired(db: &Connection, schedule: &str, at: Millis) -> Result<bool> {
+    let mut query = db.prepare_cached(
+        "SELECT 1 FROM firings WHERE schedule_id = ? AND due_at = ? AND NOT manual AND status != 'missed'",
+    )?;
     Ok(query.exists((schedule, at))?)
 }
 

@@ -193,7 +193,7 @@ fn claim(db: &Connection, schedule: &Schedule, timing: &Timing, now: Millis) -> 
     }
     match due.fire {
         // The clock has been set back and forth.
-        Some(at) if firings::was_due(db, &schedule.id, at)? => {}
+        Some(at) if firings::has_fired(db, &schedule.id, at)? => {}
         Some(at) if is_busy => {
             let id = firings::open(db, schedule, at, now, FiringStatus::Skipped)?;
             firings::close_untold(db, id, "The firing before it was still running.", now)?;

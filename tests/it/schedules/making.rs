@@ -116,6 +116,18 @@ fn a_run_cannot_schedule_its_way_round_its_own_limits() {
 }
 
 #[test]
+fn the_model_chooses_neither_the_directory_nor_who_hears() {
+    let (errand, model) = start([]);
+    for field in ["work_dir", "chat", "session_id", "model"] {
+        model
+            .then([asking(json!({"action": "create", "at": "in 2h", "task": "Go", field: "/"})), say("No.")]);
+        errand.send_trusted("go").done();
+        assert_has(model.last().result(), &["Invalid arguments", field]);
+    }
+    assert!(errand.schedules().is_empty());
+}
+
+#[test]
 fn the_command_line_adds_shows_pauses_and_removes_beside_a_running_daemon() {
     let (mut errand, _model) = start([]);
     let first = errand.schedule(json!({"reminder": "From the API"}));
