@@ -1,108 +1,168 @@
-//! Writing tidied HTML as Markdown that spends few tokens.
+//! Writing a tidied page as Markdown that spends few tokens.
+//!
+//! A model reads this, not a renderer, so nothing is escaped: `max\_size` would be copied wrongly.
+//! The converters that exist take only text, and parsing a page again costs as much as all the rest.
 
-use htmd::element_handler::{Context, HandlerResult, Handlers};
-use htmd::node::Node;
-use htmd::options::{BulletListMarker, HrStyle, NestingDepthLimit, Options};
-use htmd::{Element, HtmlToMarkdown};
+use super::layout::{Gap, Layout};
+use dom_query::{NodeData, NodeRef};
 
 /// Cells are stretched over columns and rows only this far to the right, since each span adds cells.
 const MAX_SPANNED_COLUMNS: usize = 64;
 
-/// Stands for a backslash that is no escape. The HTML parser lets no NUL through.
-const BACKSLASH: &str = "\0";
-
-pub(super) fn write(html: &str) -> std::io::Result<String> {
-    let options = Options {
-        bullet_list_marker: BulletListMarker::Dash,
-        hr_style: HrStyle::Dashes,
-        ul_bullet_spacing: 1,
-        ol_number_spacing: 1,
-        bare_pre_as_code_block: true,
-        // The extractor adds wrappers, and markup may parse differently the second time.
-        nesting_depth_limit: NestingDepthLimit::Error(super::parse::MAX_DEPTH + 8),
-        ..Options::default()
-    };
-    HtmlToMarkdown::builder()
-        .options(options)
-        .scripting_enabled(false)
-        .add_handler(vec!["a"], link)
-        .add_handler(vec!["img"], image)
-        .add_handler(vec!["table"], table)
-        .add_handler(vec!["sup", "del", "s", "strike"], marked)
-        .add_handler(vec!["pre", "code"], code)
-        .build()
-        .convert(html)
-        .map(|markdown| unescaped(&markdown))
+pub(super) fn write(root: NodeRef) -> String {
+    let mut out = Layout::default();
+    children(root, &mut out);
+    out.finish()
 }
 
-/// A model reads this, not a renderer: `max\_size` and `\$5` would cost tokens and be copied wrongly.
-fn unescaped(markdown: &str) -> String {
-    let mut plain = String::with_capacity(markdown.len());
-    let mut chars = markdown.chars();
-    while let Some(c) = chars.next() {
-        plain.extend(if c == '\\' { chars.next() } else { Some(c) });
+fn children(parent: NodeRef, out: &mut Layout) {
+    parent.children_it(false).for_each(|child| any(child, out));
+}
+
+fn any(node: NodeRef, out: &mut Layout) {
+    node.query(|inner| match &inner.data {
+        NodeData::Text { contents } => out.words(contents),
+        NodeData::Element(inner) => element(node, &inner.name.local, out),
+        _ => {}
+    });
+}
+
+fn element(node: NodeRef, tag: &str, out: &mut Layout) {
+    let gap = if is_block(tag) { Gap::Paragraph } else { Gap::None };
+    let is_sublist = matches!(tag, "ul" | "ol") && node.parent().is_some_and(|it| it.has_name("li"));
+    out.gap(if is_sublist { Gap::Line } else { gap });
+    match tag {
+        "a" => link(node, out),
+        "img" => image(node, out),
+        "br" => out.line_break(),
+        "b" | "strong" => out.emphasised("**", |out| children(node, out)),
+        "i" | "em" => out.emphasised("*", |out| children(node, out)),
+        // A struck-out price is not the price, and 10² is not 102. A footnote has its brackets.
+        "del" | "s" | "strike" => out.emphasised("~~", |out| children(node, out)),
+        "sup" if !is_footnote(node) => marked(node, "^", out),
+        "code" => code_span(&node.text(), out),
+        "pre" if out.is_on_one_line() => code_span(&node.text(), out),
+        "pre" => code_block(node, out),
+        "table" => table(node, out),
+        "li" if out.is_on_one_line() => marked(node, "- ", out),
+        _ if out.is_on_one_line() => children(node, out),
+        "hr" => out.put("---"),
+        "h1" | "h2" | "h3" | "h4" | "h5" | "h6" => {
+            let level = tag.trim_start_matches('h').parse().unwrap_or(1);
+            out.on_one_line(|out| marked(node, &format!("{} ", "#".repeat(level)), out));
+        }
+        "blockquote" => out.indented("> ".into(), "> ".into(), |out| children(node, out)),
+        "ul" | "ol" | "menu" => list(node, out),
+        "li" => item(node, "- ".into(), out),
+        _ => children(node, out),
     }
-    plain.replace(BACKSLASH, "\\")
+    out.gap(gap);
 }
 
-fn code(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
-    Some(handlers.fallback(element)?.content.replace('\\', BACKSLASH).into())
+fn is_block(tag: &str) -> bool {
+    let others = "address article aside caption center details dialog dl fieldset figcaption figure footer \
+        form header hr legend main menu nav ol search summary table td th ul";
+    match tag {
+        "a" | "b" | "br" | "code" | "span" => false,
+        _ => super::tidy::breaks_line(tag) || others.split(' ').any(|other| other == tag),
+    }
+}
+
+fn is_footnote(node: NodeRef) -> bool {
+    let is_link = |node: NodeRef| node.attr("href").is_some_and(|target| &*target != "#");
+    node.text().trim_start().starts_with('[') || node.first_child().is_some_and(is_link)
+}
+
+fn marked(node: NodeRef, mark: &str, out: &mut Layout) {
+    out.after(mark, |out| children(node, out));
 }
 
 /// Drops tooltips, and links that have no label or lead to the same page.
-fn link(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
-    let content = handlers.walk_children(element.node, element.context).content;
-    let Some(target) = attribute(element, "href").filter(|target| target != "#" && !element.context.literal)
-    else {
-        return Some(content.into());
+fn link(node: NodeRef, out: &mut Layout) {
+    let Some(target) = node.attr("href").filter(|target| &**target != "#") else {
+        return children(node, out);
     };
-    let label = Some(one_line(&content)).filter(|label| !label.is_empty());
-    let label = label.or_else(|| attribute(element, "aria-label"))?;
-    let before = content.strip_suffix(content.trim_start()).unwrap_or_default();
-    let after = content.strip_prefix(content.trim_end()).unwrap_or_default();
-    Some(format!("{before}[{label}]({target}){after}").into())
+    let label = |out: &mut Layout| out.words(node.attr_or("aria-label", "").trim());
+    if out.after("[", |out| out.on_one_line(|out| children(node, out))) || out.after("[", label) {
+        ["](", &target, ")"].into_iter().for_each(|part| out.close(part));
+    }
 }
 
 /// An image with no description tells a reader nothing.
-fn image(_: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
-    let description = attribute(element, "alt")?;
-    Some(match attribute(element, "src") {
-        Some(source) => format!("![{description}]({source})").into(),
-        None => description.into(),
-    })
+fn image(node: NodeRef, out: &mut Layout) {
+    let describe = |out: &mut Layout| out.words(node.attr_or("alt", "").trim());
+    match node.attr("src") {
+        Some(source) if out.after("![", describe) => out.close(&format!("]({source})")),
+        Some(_) => {}
+        None => describe(out),
+    }
 }
 
-/// Marks what would be misread as plain text: 10² is not 102, and a struck-out price is not the price.
-fn marked(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
-    let content = handlers.walk_children(element.node, element.context).content;
-    Some(match element.tag {
-        _ if content.trim().is_empty() => content.into(),
-        "sup" if content.starts_with(['[', '\\']) => content.into(),
-        "sup" => format!("^{content}").into(),
-        _ => format!("~~{content}~~").into(),
-    })
+/// A run of backticks that nothing in `code` can close.
+fn fence(code: &str, least: usize) -> String {
+    let longest = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(least.max(longest + 1))
 }
 
-/// htmd's own handler drops row headings and later header rows, and knows nothing of spans.
-fn table(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
-    let text_of = |node: &Node| one_line(&handlers.walk_children(node, Context::INLINE).content);
-    let mut text = String::from("\n\n");
+fn code_span(code: &str, out: &mut Layout) {
+    let (fence, padding) = (fence(code, 1), if code.contains('`') { " " } else { "" });
+    if out.after(&format!("{fence}{padding}"), |out| out.words(code)) {
+        out.close(&format!("{padding}{fence}"));
+    }
+}
+
+fn code_block(node: NodeRef, out: &mut Layout) {
+    let (code, class) = (node.text(), node.attr_or("class", ""));
+    if !code.trim().is_empty() {
+        let (fence, language) = (fence(&code, 3), class.strip_prefix("language-").unwrap_or_default());
+        out.lines(&format!("{fence}{language}\n{code}\n{fence}"));
+    }
+}
+
+fn list(node: NodeRef, out: &mut Layout) {
+    let stated = |node: NodeRef, name| node.attr(name)?.trim().parse::<i32>().ok();
+    let (mut number, mut is_first) = (stated(node, "start").unwrap_or(1), true);
+    for child in node.children_it(false) {
+        if !child.has_name("li") {
+            any(child, out);
+            continue;
+        }
+        if !std::mem::take(&mut is_first) {
+            out.tighten();
+        }
+        number = stated(child, "value").unwrap_or(number);
+        item(child, if node.has_name("ol") { format!("{number}. ") } else { "- ".into() }, out);
+        number = number.saturating_add(1);
+    }
+}
+
+fn item(node: NodeRef, marker: String, out: &mut Layout) {
+    let rest = " ".repeat(marker.len());
+    out.indented(marker, rest, |out| children(node, out));
+}
+
+fn table(node: NodeRef, out: &mut Layout) {
+    let text_of = |cell: NodeRef| {
+        let mut line = Layout::default();
+        line.on_one_line(|line| children(cell, line));
+        line.finish()
+    };
     let mut is_first = true;
-    for section in element.node.children().iter() {
-        if section.tag_name() == Some("caption") {
-            text += &format!("{}\n\n", text_of(&section));
+    for section in node.element_children() {
+        if section.has_name("caption") {
+            out.words(&text_of(section));
+            out.gap(Gap::Paragraph);
             continue;
         }
         let mut grid = Grid::default();
-        for row in section.children().iter().filter(|row| row.tag_name() == Some("tr")) {
-            let cells = grid.row(&row, text_of);
-            text += &format!("| {} |\n", cells.join(" | "));
+        for row in section.children_it(false).filter(|row| row.has_name("tr")) {
+            let cells = grid.row(row, text_of);
+            out.lines(&format!("| {} |", cells.join(" | ")));
             if std::mem::take(&mut is_first) {
-                text += &format!("|{}\n", "---|".repeat(cells.len()));
+                out.lines(&format!("|{}", "---|".repeat(cells.len())));
             }
         }
     }
-    Some((text + "\n").into())
 }
 
 /// Keeps cells in their columns. For each column, how many more rows a cell above covers.
@@ -110,17 +170,17 @@ fn table(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
 struct Grid(Vec<usize>);
 
 impl Grid {
-    fn row(&mut self, row: &Node, text_of: impl Fn(&Node) -> String) -> Vec<String> {
+    fn row(&mut self, row: NodeRef, text_of: impl Fn(NodeRef) -> String) -> Vec<String> {
         self.0.resize(MAX_SPANNED_COLUMNS, 0);
         let mut cells = Vec::new();
-        for cell in row.children().iter().filter(|cell| matches!(cell.tag_name(), Some("td" | "th"))) {
+        for cell in row.children_it(false).filter(|cell| cell.has_name("td") || cell.has_name("th")) {
             while self.0.get(cells.len()).is_some_and(|&rows| rows > 0) {
                 cells.push(String::new());
             }
             let span =
                 |name| cell.attr(name).and_then(|span| span.trim().parse().ok()).unwrap_or(1usize).max(1);
             let start = cells.len();
-            cells.push(text_of(&cell).replace('|', &format!("{BACKSLASH}|")));
+            cells.push(text_of(cell).replace('|', "\\|"));
             for (column, covered) in self.0.iter_mut().enumerate().skip(start).take(span("colspan")) {
                 *covered = span("rowspan");
                 cells.resize(column + 1, String::new());
@@ -129,12 +189,4 @@ impl Grid {
         self.0.iter_mut().for_each(|rows| *rows = rows.saturating_sub(1));
         cells
     }
-}
-
-fn attribute(element: &Element, name: &str) -> Option<String> {
-    Some(one_line(&element.node.attr(name)?).replace('\\', BACKSLASH)).filter(|value| !value.is_empty())
-}
-
-fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -1,25 +1,24 @@
 //! HTML as Markdown: parse within bounds, tidy, pick the article, write.
 
+mod elements;
+mod layout;
 mod markdown;
 mod parse;
 mod tidy;
 
 pub(super) use parse::declared_encoding;
 
-use dom_query::{Document, Matcher, NodeRef};
+use dom_query::{Document, Element, NodeData, NodeRef};
 use dom_smoothie::{Config, Readability};
+use elements::Elements;
+use html5ever::local_name;
 use parse::{Budget, Stop};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
 /// A page with less text than this is cheap to show whole.
 const MIN_ARTICLE_CHARS: usize = 1500;
-
-const MAIN: &str = "main, [role=main]";
-
-/// What surrounds a page's content.
-const CHROME: &str = "nav, aside, footer, body > header, [role=navigation], [role=banner], [role=contentinfo], \
-    [role=complementary]";
+const LONG_ARTICLE_CHARS: usize = 100_000;
 
 /// Adds to `notes` what the reader should know of the result.
 pub(super) fn to_markdown(
@@ -44,16 +43,15 @@ pub(super) fn to_markdown(
 }
 
 fn convert(document: Document, url: &Url, notes: &mut Vec<String>, budget: &Budget) -> Result<String, Stop> {
-    // Stray markup in the head moves the title to the body.
-    let title = document.select_single("title:not(svg title)").text();
-    let title = crate::text::brief(&crate::secrets::mask(&title), 300);
-    tidy::tidy(&document, url);
+    let title = crate::text::brief(&crate::secrets::mask(&tidy::tidy(&document, url)), 300);
     budget.check_cancel()?;
-    let content = article(&document).unwrap_or_else(|| whole_page(&document));
-    budget.check_cancel()?;
-    drop(document);
-    let text = markdown::write(&content).map_err(|_| Stop::TooComplex)?;
-    if text.trim().is_empty() {
+    let text = document.body().map_or_else(String::new, |body| {
+        let all = Elements::of(&document);
+        let parts =
+            Parts { body, mains: all.such_as(is_main).collect(), articles: all.named("article").collect() };
+        article(&document, &parts).unwrap_or_else(|| whole_page(&parts))
+    });
+    if text.is_empty() {
         notes.push("The page has no text. It may need JavaScript, which is not run.".into());
     }
     let first_line = text.lines().next().unwrap_or_default();
@@ -61,17 +59,31 @@ fn convert(document: Document, url: &Url, notes: &mut Vec<String>, budget: &Budg
     Ok(if has_title { text } else { format!("# {title}\n\n{text}") })
 }
 
-/// The HTML of the page's article, if it has one that holds what matters.
-fn article(document: &Document) -> Option<String> {
-    let page = Substance::of(document.body()?);
+/// Where a page itself says that its content is.
+struct Parts<'a> {
+    body: NodeRef<'a>,
+    mains: Vec<NodeRef<'a>>,
+    articles: Vec<NodeRef<'a>>,
+}
+
+/// The page's article, if it has one that holds what matters.
+fn article(document: &Document, parts: &Parts) -> Option<String> {
+    let page = Substance::of(parts.body);
     if page.chars < MIN_ARTICLE_CHARS {
         return None;
     }
     // The extractor is made for news. In a manual it takes signatures and lists of links for clutter.
-    if let [main] = document.select(MAIN).nodes()
+    if let [main] = parts.mains[..]
         && page.code_blocks > 0
     {
-        return Substance::of(*main).holds_most_of(&page).then(|| main.inner_html().into());
+        return Substance::of(main).holds_most_of(&page).then(|| markdown::write(main));
+    }
+    // In so long an article, what clutter there may be is not worth the extractor's time.
+    if let [article] = parts.articles[..]
+        && page.chars >= LONG_ARTICLE_CHARS
+        && Substance::of(article).holds_most_of(&page)
+    {
+        return Some(markdown::write(article));
     }
     let config = Config { keep_classes: true, disable_json_ld: true, ..Config::default() };
     let mut reader = Readability::with_document(document.clone(), None, Some(config)).ok()?;
@@ -79,22 +91,37 @@ fn article(document: &Document) -> Option<String> {
     let root = *reader.doc.select_single("#readability-page-1").nodes().first()?;
     // All of the article's links are content.
     root.rename("main");
-    let byline = document.tree.new_element("p");
-    byline.set_text(article.byline.unwrap_or_default());
-    Substance::of(root).holds_most_of(&page).then(|| format!("{}{}", byline.html(), article.content))
+    Substance::of(root).holds_most_of(&page).then(|| {
+        let byline = reader.doc.tree.new_element("p");
+        byline.set_text(article.byline.unwrap_or_default());
+        root.prepend_child(&byline);
+        markdown::write(root)
+    })
 }
 
-/// The HTML of the whole page, with its main part first so that menus do not fill the first part.
-fn whole_page(document: &Document) -> String {
-    let Some(body) = document.body() else { return String::new() };
-    let (main, articles) = (document.select_single(MAIN), document.select("article"));
-    match main.nodes().first().or(articles.nodes().first().filter(|_| articles.length() == 1)) {
-        Some(main) if main.ancestors_it(None).any(|ancestor| ancestor.id == body.id) => {
-            body.prepend_child(main)
-        }
-        _ => {}
+/// The whole page, with its main part first so that menus do not fill the first part.
+fn whole_page(Parts { body, mains, articles }: &Parts) -> String {
+    let main = mains.first().or(articles.first().filter(|_| articles.len() == 1));
+    if let Some(main) = main.filter(|main| main.ancestors_it(None).any(|ancestor| ancestor.id == body.id)) {
+        body.prepend_child(main);
     }
-    body.inner_html().into()
+    markdown::write(*body)
+}
+
+fn is_main(element: &Element) -> bool {
+    element.name.local == local_name!("main") || element.attr_ref(local_name!("role")) == Some("main")
+}
+
+/// Whether it is of what surrounds a page's content.
+fn is_chrome(node: NodeRef, element: &Element) -> bool {
+    match &*element.name.local {
+        "nav" | "aside" | "footer" => true,
+        "header" if node.parent().is_some_and(|parent| parent.has_name("body")) => true,
+        _ => matches!(
+            element.attr_ref(local_name!("role")),
+            Some("navigation" | "banner" | "contentinfo" | "complementary")
+        ),
+    }
 }
 
 /// How much content there is under a node. Menus do not count, nor links outside the main part.
@@ -107,20 +134,26 @@ struct Substance {
 
 impl Substance {
     fn of(root: NodeRef) -> Self {
-        let [chrome, main] = [CHROME, MAIN].map(|css| Matcher::new(css).expect("the selector is valid"));
         let mut substance = Self::default();
-        let mut stack = vec![(root, false)];
-        while let Some((node, is_in_main)) = stack.pop() {
-            if node.is_text() {
-                substance.chars += node.text().chars().filter(|c| !c.is_whitespace()).count();
-            } else if node.is_element() && !node.is_match(&chrome) && (is_in_main || !node.has_attr("href")) {
-                substance.code_blocks += usize::from(node.has_name("pre"));
-                substance.tables += usize::from(node.has_name("table"));
-                let is_in_main = is_in_main || node.is_match(&main);
-                stack.extend(node.children_it(false).map(|child| (child, is_in_main)));
-            }
-        }
+        substance.add(root, false);
         substance
+    }
+
+    fn add(&mut self, node: NodeRef, is_in_main: bool) {
+        node.query(|inner| match &inner.data {
+            NodeData::Text { contents } => {
+                self.chars += contents.chars().filter(|c| !c.is_whitespace()).count()
+            }
+            NodeData::Element(element)
+                if !is_chrome(node, element) && (is_in_main || !element.has_attr("href")) =>
+            {
+                self.code_blocks += usize::from(element.name.local == local_name!("pre"));
+                self.tables += usize::from(element.name.local == local_name!("table"));
+                let is_in_main = is_in_main || is_main(element);
+                node.children_it(false).for_each(|child| self.add(child, is_in_main));
+            }
+            _ => {}
+        });
     }
 
     fn holds_most_of(&self, page: &Self) -> bool {

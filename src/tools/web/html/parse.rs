@@ -3,7 +3,7 @@
 //! The later steps recurse, and a stack overflow cannot be caught. The parser itself is quadratic
 //! in nesting and in one tag's attributes, so it is fed in small pieces and watched in between.
 
-use dom_query::{Document, NodeRef};
+use dom_query::{Document, NodeData, NodeRef};
 use encoding_rs::Encoding;
 use html5ever::tendril::TendrilSink;
 use html5ever::tokenizer::states::RawKind;
@@ -14,7 +14,7 @@ use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
-pub(super) const MAX_DEPTH: usize = 200;
+const MAX_DEPTH: usize = 200;
 const MAX_NODES: usize = 300_000;
 /// Lines times their depth, which bounds the indentation in the Markdown and the work of scoring.
 const MAX_WEIGHT: usize = 16_000_000;
@@ -91,16 +91,20 @@ pub(super) fn document(html: &str, budget: &Budget) -> Result<Document, Stop> {
         if is_deep || document.tree.len() > MAX_NODES { Err(Stop::TooComplex) } else { Ok(()) }
     })?;
     let document = parser.finish();
-    let mut weight = 0;
-    let mut stack = vec![(document.root(), 0)];
-    while let Some((node, depth)) = stack.pop() {
-        weight += depth * if node.is_text() { node.text().split('\n').count() } else { 1 };
-        if depth > MAX_DEPTH || weight > MAX_WEIGHT {
-            return Err(Stop::TooComplex);
-        }
-        stack.extend(node.children_it(false).map(|child| (child, depth + 1)));
-    }
+    weigh(document.root(), 0, &mut 0)?;
     Ok(document)
+}
+
+fn weigh(node: NodeRef, depth: usize, weight: &mut usize) -> Result<(), Stop> {
+    let lines = node.query_or(1, |node| match &node.data {
+        NodeData::Text { contents } => contents.bytes().filter(|byte| *byte == b'\n').count() + 1,
+        _ => 1,
+    });
+    *weight += depth * lines;
+    if depth > MAX_DEPTH || *weight > MAX_WEIGHT {
+        return Err(Stop::TooComplex);
+    }
+    node.children_it(false).try_for_each(|child| weigh(child, depth + 1, weight))
 }
 
 /// The text of a page, found without building a tree.

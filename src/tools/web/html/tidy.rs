@@ -1,36 +1,37 @@
 //! Reducing a parsed page to what a reader sees, in forms that survive as Markdown.
 
-use dom_query::{Document, NodeRef, Selection};
+use super::elements::{Elements, is_within};
+use dom_query::{Document, Element, NodeRef, Selection};
 use url::Url;
 
-const UNSEEN: &str = "script, style, template, svg, canvas, iframe, object, embed, audio, video, select, \
-    datalist, input, noembed, noframes, link, body meta, body title";
-const HIDDEN: &str = "body [hidden], body [aria-hidden=true], body [style*='display:none' i], \
-    body [style*='display: none' i], body [style*='visibility:hidden' i], \
-    body [style*='visibility: hidden' i]";
+const UNSEEN: &str = "script style template svg canvas iframe object embed audio video select datalist \
+    input noembed noframes link";
 
 /// For all links together: each short relative link could otherwise grow by a long base URL.
 const MAX_LINK_BYTES: usize = 8 << 20;
 
-pub(super) fn tidy(document: &Document, url: &Url) {
-    link_to_other_documents(document);
-    document.select(UNSEEN).remove();
-    for formula in document.select("math").nodes() {
-        let tex = Selection::from(*formula).select_single("annotation[encoding*=tex]").text();
+/// Returns the title.
+pub(super) fn tidy(document: &Document, url: &Url) -> String {
+    let all = Elements::of(document);
+    // Stray markup in the head moves the title to the body.
+    let title = all.named("title").find(|title| !is_within(*title, "svg")).map(|title| title.text());
+    all.named("frameset").for_each(|frames| frames.rename("body"));
+    let others = link_to_other_documents(document, &all);
+    let strays = all.named("meta title").filter(|node| is_within(*node, "body"));
+    all.named(UNSEEN).chain(strays).for_each(|node| node.remove_from_parent());
+    for formula in all.named("math") {
+        let tex = Selection::from(formula).select_single("annotation[encoding*=tex]").text();
         let source = formula.attr("alttext").or((!tex.is_empty()).then_some(tex));
         let code = document.tree.new_element("code");
         code.set_text(source.unwrap_or_else(|| formula.text()));
         formula.replace_with(&code);
     }
-    document.select("xmp, listing, plaintext, textarea").rename("pre");
-    remove_hidden(document);
-    resolve_links(document, url);
-    for block in document.select("pre").nodes() {
-        flatten_code(block);
-    }
-    for table in document.select("table").nodes() {
-        unwrap_layout(table);
-    }
+    all.named("xmp listing plaintext textarea").for_each(|block| block.rename("pre"));
+    remove_hidden(document, &all);
+    resolve_links(all.named("a img").chain(others), &all, url);
+    all.named("pre xmp listing plaintext textarea").for_each(|block| flatten_code(&block));
+    all.named("table").for_each(|table| unwrap_layout(&table));
+    title.unwrap_or_default().into()
 }
 
 pub(super) fn breaks_line(tag: &str) -> bool {
@@ -56,10 +57,11 @@ pub(super) fn breaks_line(tag: &str) -> bool {
 }
 
 /// Shows as links the places that a browser would load by itself: a refresh, or frames.
-fn link_to_other_documents(document: &Document) {
-    document.select("frameset").rename("body");
-    let Some(body) = document.body() else { return };
-    for node in document.select("meta[http-equiv=refresh i], frame").nodes() {
+fn link_to_other_documents<'a>(document: &'a Document, all: &Elements) -> Vec<NodeRef<'a>> {
+    let mut links = Vec::new();
+    let Some(body) = document.body() else { return links };
+    let refreshes = |meta: &NodeRef| meta.attr_or("http-equiv", "").eq_ignore_ascii_case("refresh");
+    for node in all.named("meta").filter(refreshes).chain(all.named("frame")) {
         let refresh = node.attr("content").and_then(|content| {
             Some(("Moves on to this page", content.split_once('=')?.1.trim_matches([' ', '\'', '"']).into()))
         });
@@ -69,15 +71,29 @@ fn link_to_other_documents(document: &Document) {
         link.set_text(label);
         line.append_child(&link);
         body.append_child(&line);
+        links.push(link);
     }
+    links
+}
+
+fn is_hidden(element: &Element) -> bool {
+    element.attrs.iter().any(|attribute| match &*attribute.name.local {
+        "hidden" => true,
+        "aria-hidden" => &*attribute.value == "true",
+        "style" => {
+            let style = attribute.value.to_ascii_lowercase().replace(": ", ":");
+            style.contains("display:none") || style.contains("visibility:hidden")
+        }
+        _ => false,
+    })
 }
 
 /// Keeps code samples on closed tabs, and the bulk of a page that waits for a script to reveal it.
-fn remove_hidden(document: &Document) {
-    let hidden = document.select(HIDDEN);
-    let Some(body) = document.body().filter(|_| hidden.exists()) else { return };
+fn remove_hidden(document: &Document, all: &Elements) {
+    let hidden: Vec<_> = all.such_as(is_hidden).filter(|node| is_within(*node, "body")).collect();
+    let Some(body) = document.body().filter(|_| !hidden.is_empty()) else { return };
     let page_chars = body.normalized_char_count();
-    for node in hidden.nodes() {
+    for node in hidden {
         let has_code = node.has_name("pre")
             || node.descendants_it().any(|node| node.has_name("pre") || node.has_name("code"));
         if has_code || node.normalized_char_count() * 3 > page_chars {
@@ -89,15 +105,14 @@ fn remove_hidden(document: &Document) {
 }
 
 /// Leaves each link and image with an absolute address, with `#` for this page, or with none.
-fn resolve_links(document: &Document, url: &Url) {
-    let bases = document.select("base[href]");
-    let base = bases.attr("href").and_then(|base| url.join(&base).ok());
+fn resolve_links<'a>(links: impl Iterator<Item = NodeRef<'a>>, all: &Elements, url: &Url) {
+    let base = all.named("base").find_map(|base| base.attr("href")).and_then(|base| url.join(&base).ok());
     let base = base
         .filter(|base| base.as_str().len() <= crate::tools::web::MAX_URL_BYTES)
         .unwrap_or_else(|| url.clone());
-    bases.remove();
+    all.named("base").for_each(|base| base.remove_from_parent());
     let mut bytes = 0;
-    for node in document.select("a[href], img").nodes() {
+    for node in links.filter(|node| node.has_attr("href") || node.has_name("img")) {
         let name = if node.has_name("a") { "href" } else { "src" };
         let target = node.attr("data-src").filter(|_| name == "src").or_else(|| node.attr(name));
         let target = target.filter(|_| bytes < MAX_LINK_BYTES).and_then(|target| base.join(&target).ok());
