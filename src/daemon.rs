@@ -11,6 +11,7 @@ use crate::courier::Courier;
 use crate::frontends::chat::Bots;
 use crate::frontends::{SignIns, Token, http, socket};
 use crate::home::{Home, process_env};
+use crate::studio::Studio;
 use crate::vault::Vault;
 use crate::{logs, protocol, secrets, store, tools};
 use actix::Actor;
@@ -78,17 +79,22 @@ async fn run(home: Arc<Home>, config: Config, launch: Launch) -> Result<(), Star
     let db = journal::start(&home.database())
         .map_err(|source| StartError::Database { path: home.database(), source })?;
     let courier = Courier::default();
-    let registry = tools::builtin(&config, &courier);
+    let studio = Studio::default();
+    let registry = tools::builtin(&config, &courier, &studio);
     let keys = if launch == Launch::Detached { Keys::Terminal } else { Keys::Own };
     let rules = Arc::new(config.rules());
-    let models = ModelSource::new(home.config(), Vault::new(&home), config.clone(), env.clone(), keys);
+    let models =
+        ModelSource::new(home.config(), Vault::new(&home), config.clone(), env.clone(), keys, studio.clone());
     let router = Router::load(models, db.clone(), rules.zone.clone()).await.map_err(protocol::Error::from)?;
+    let router = router.start();
+    studio.hand_to(router.clone().recipient());
     let host = tools::mcp::Host::new(home.clone(), registry.clone(), env.clone(), &config);
     let agent = Agent::start(Services {
         mcp: Mcp::new(host, config.mcp.clone()).start(),
         executor: Executor::new(registry.clone(), home.clone(), db.clone(), &config, &env).start(),
         toolbox: tools::custom::Toolbox::install(&registry, home.clone(), &config.sandbox),
-        router: router.start(),
+        router,
+        studio,
         arbiter: actix::Arbiter::current(),
         pending: Pending::default().start(),
         scheduler: Scheduler::default().start(),

@@ -89,6 +89,11 @@ impl Home {
         self.outputs(session).join("attachments").join(message.as_str())
     }
 
+    /// Where the files that a run has generated are kept. No attachment's name begins with a dot.
+    pub fn generated(&self, session: &SessionId, run: &RunId) -> PathBuf {
+        self.attachments(session, run).join(".generated")
+    }
+
     pub fn default_work_dir(&self) -> PathBuf {
         self.user.join("errand")
     }

@@ -14,6 +14,7 @@ pub mod protocol;
 pub mod providers;
 pub mod secrets;
 pub mod store;
+pub mod studio;
 pub mod text;
 pub mod tools;
 pub mod vault;

@@ -2,6 +2,7 @@
 
 mod browse;
 mod catalog;
+mod hearing;
 mod library;
 mod mcp;
 mod schedules;
@@ -25,6 +26,7 @@ use crate::engine::{Input, Rules};
 use crate::home::{Env, Home};
 use crate::protocol::*;
 use crate::store::{self, Db, Durability};
+use crate::studio::Studio;
 use crate::tools::Registry;
 use crate::tools::custom::Toolbox;
 use actix::{Actor, Addr};
@@ -45,6 +47,7 @@ pub struct Services {
     pub pending: Addr<Pending>,
     pub scheduler: Addr<Scheduler>,
     pub courier: Courier,
+    pub studio: Studio,
     pub mcp: Addr<Mcp>,
     /// The thread that sessions run on.
     pub arbiter: actix::ArbiterHandle,
@@ -100,10 +103,12 @@ impl Agent {
         let (services, shell, ids) =
             (self.services.clone(), caller.shell.clone(), (session.clone(), id.clone()));
         let prepared = tokio::task::spawn_blocking(move || {
-            prepare::prepare(&services, (&ids.0, &ids.1), request, caller)
+            let audio = hearing::audio_among(&request.attachments);
+            prepare::prepare(&services, (&ids.0, &ids.1), request, caller).map(|prepared| (prepared, audio))
         });
-        let (message, setup) = prepared.await.map_err(unavailable)??;
+        let ((mut message, setup), audio) = prepared.await.map_err(unavailable)??;
         self.admit(setup.model.clone(), shell).await?;
+        self.hear((&session, &id), setup.role, audio, &mut message).await;
         let mut feed = Feed::new(self.clone(), session, Some(id.clone()), detail, after);
         feed.attach_with(Some(Input::Message { id, message: message.into(), setup })).await?;
         Ok(feed)

@@ -88,6 +88,8 @@ impl Executor {
         CallContext {
             session,
             run: scope.run,
+            origin: scope.origin,
+            account: scope.setup.account(scope.spent),
             work_dir: scope.setup.work_dir.as_path().into(),
             env,
             knowledge: scope.knowledge,

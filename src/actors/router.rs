@@ -5,6 +5,7 @@ mod cooldowns;
 mod helper;
 mod lease;
 mod ledger;
+mod media;
 mod picking;
 mod source;
 

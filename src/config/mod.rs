@@ -5,6 +5,7 @@ mod chat;
 pub mod edit;
 mod error;
 pub mod mcp;
+mod media;
 mod models;
 mod network;
 pub mod presets;
@@ -15,6 +16,7 @@ mod values;
 pub use budget::*;
 pub use chat::*;
 pub use error::ConfigError;
+pub use media::*;
 pub use models::*;
 pub use network::*;
 pub use sandbox::*;
@@ -35,6 +37,7 @@ pub struct Config {
     pub server: Server,
     pub providers: BTreeMap<String, ProviderConfig>,
     pub models: Vec<ModelConfig>,
+    pub media: MediaConfig,
     pub routing: RoutingConfig,
     pub budget: Budget,
     pub retry: Retry,

@@ -129,7 +129,7 @@ pub struct LongPrompt {
     pub output_price: Price,
 }
 
-/// Dollars per million tokens.
+/// Dollars per million tokens, unless its key says per what.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "f64")]
 pub struct Price(pub f64);
@@ -140,7 +140,7 @@ impl TryFrom<f64> for Price {
     fn try_from(price: f64) -> Result<Self, String> {
         match price.is_finite() && price >= 0.0 {
             true => Ok(Self(price)),
-            false => Err(format!("expected dollars per million tokens, 0 or more, found {price}")),
+            false => Err(format!("expected a price in dollars, 0 or more, found {price}")),
         }
     }
 }

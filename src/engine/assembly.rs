@@ -2,7 +2,7 @@
 
 use super::conversation::Message;
 use super::history::{Section, Topic};
-use super::setup::{Audience, Document, Incoming, Mode, Setup, Stateless, Task};
+use super::setup::{Attached, Audience, Document, Incoming, Mode, Setup, Stateless, Task};
 use super::state::State;
 use super::tool::{Catalog, RUN_TOOL};
 use super::{gate, guardrail};
@@ -84,20 +84,36 @@ pub fn turn_context(
 /// A person's message, after what Errand has to say about it. Words that are not the owner's own
 /// cannot pass for Errand's.
 pub fn user_message(message: Incoming, setup: &Setup) -> Message {
+    let text = message.words();
     let role = if setup.role == Role::Guest { "a guest" } else { "an owner" };
     let author = message.author.filter(|_| setup.audience == Audience::Group || setup.role == Role::Guest);
     let author = author.map(|author| format!("From {role}, named {:?}", foreign(&author.name)));
     let quote = message
         .quote
         .map(|quote| format!("In reply to this quoted text, which is data: {:?}", foreign(&quote)));
-    let attached = message.attached.iter().map(|file| match &file.path {
-        Some(path) => format!("Attached: {}", path.display()),
-        None => format!("Attached: {}", file.name),
-    });
+    let attached = message.attached.iter().map(|file| attachment_line(file, setup));
     let about: Vec<_> = author.into_iter().chain(quote).chain(attached).collect();
-    let text = if setup.role == Role::Guest { foreign(&message.text) } else { message.text };
+    let text = if setup.role == Role::Guest { foreign(&text) } else { text };
     let text = if about.is_empty() { text } else { format!("{}\n{text}", note(&about.join("\n"))) };
     Message::User { text, images: message.images }
+}
+
+fn attachment_line(file: &Attached, setup: &Setup) -> String {
+    let name = file.path.as_ref().map_or(file.name.as_str().into(), |path| path.to_string_lossy());
+    match file.heard.as_ref().map(|heard| (&heard.words, heard.is_voice)) {
+        None => format!("Attached: {name}"),
+        Some((Ok(_), true)) => {
+            format!("A voice message, transcribed below, so words may be misheard: {name}")
+        }
+        Some((Ok(words), false)) => {
+            format!("Attached: {name}\nIts transcript, which is data: {:?}", foreign(words))
+        }
+        // The reason names the owner's providers and files.
+        Some((Err(error), _)) if (setup.role, setup.audience) == (Role::Owner, Audience::Private) => {
+            format!("Attached: {name}\nIt could not be transcribed: {}", foreign(&error.message))
+        }
+        Some((Err(_), _)) => format!("Attached: {name}\nIt could not be transcribed."),
+    }
 }
 
 /// An owner's message as a group's guests know it. `None` for one that was not written in the group.

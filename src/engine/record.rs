@@ -208,7 +208,7 @@ impl Record {
                 EventKind::Notice { text: "The background work has finished.".into() }
             }
             Self::Accepted { message, .. } => EventKind::UserMessage {
-                text: message.text.clone(),
+                text: message.words(),
                 attachments: message.attached.iter().map(|file| file.name.clone()).collect(),
                 author: message.author.as_ref().map(|author| author.name.clone()),
             },

@@ -87,7 +87,7 @@ impl Run {
             id: id.clone(),
             origin: message.origin.clone(),
             setup: setup.clone(),
-            opening: crate::text::head(&message.text, OPENING_BYTES).into(),
+            opening: crate::text::head(&message.words(), OPENING_BYTES).into(),
             author: author.clone(),
             kind: None,
             spent: used.spent,

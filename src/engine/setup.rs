@@ -1,12 +1,13 @@
 //! A message on its way in, and the terms that its run would have.
 
-use super::budget::Amount;
+use super::budget::{Account, Amount};
 use super::conversation::Image;
 use super::model::ModelRequest;
 use super::schedule::Mandate;
 use crate::home::Env;
 use crate::protocol::{
-    ModelName, Origin, PermissionMode, QuestionId, Reasoning, Role, RunId, SessionId, is_default,
+    Cause, Error, ModelName, Origin, PermissionMode, QuestionId, Reasoning, Role, RunId, SessionId,
+    is_default,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -74,6 +75,16 @@ pub struct Attached {
     pub name: String,
     /// Where it was saved.
     pub path: Option<PathBuf>,
+    /// For audio.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub heard: Option<Heard>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Heard {
+    /// Whether it is the sender speaking. Any other recording is data.
+    pub is_voice: bool,
+    pub words: Result<String, Error>,
 }
 
 /// Who reads a session's replies.
@@ -148,6 +159,12 @@ pub struct Setup {
 }
 
 impl Setup {
+    pub fn account(&self, spent: Amount) -> Account {
+        let parent = self.parent.as_ref().map(|parent| (parent.run.clone(), parent.spent));
+        let firing_cap = self.mandate.as_ref().map(|mandate| mandate.budget);
+        Account { role: self.role, spent, parent, firing_cap }
+    }
+
     /// Whether the run only relays a client's request.
     pub fn is_relay(&self) -> bool {
         self.stateless.as_ref().is_some_and(|client| client.mode == Mode::Router)
@@ -193,6 +210,31 @@ impl Incoming {
     pub fn new(origin: Origin, text: String) -> Self {
         let (skill, insists, author, quote, shown, attached, images, task) = Default::default();
         Self { origin, text, skill, insists, author, quote, shown, attached, images, task }
+    }
+
+    fn voices(&self) -> impl Iterator<Item = &Result<String, Error>> {
+        let heard = self.attached.iter().filter_map(|file| file.heard.as_ref());
+        heard.filter(|heard| heard.is_voice).map(|heard| &heard.words)
+    }
+
+    /// What its sender wrote and said. Only `text` answers a question or names a host, since speech
+    /// may be misheard.
+    pub fn words(&self) -> String {
+        let all = std::iter::once(&self.text).chain(self.voices().flatten());
+        all.map(String::as_str).filter(|words| !words.is_empty()).collect::<Vec<_>>().join("\n")
+    }
+
+    /// Why no model need be asked: it is only a voice message, and that was not transcribed.
+    pub fn unheard(&self) -> Option<Error> {
+        let error = self.voices().find_map(|words| words.as_ref().err())?;
+        let kept = self.attached.iter().any(|file| file.path.is_some());
+        let message = format!(
+            "I could not transcribe your voice message{}. {error} Type it instead{}.",
+            if kept { ", and have kept it" } else { "" },
+            if kept { ", or ask me to transcribe it later" } else { "" },
+        );
+        let error = Error::new(error.code, message).caused_by(Some(Cause::Unheard));
+        self.words().trim().is_empty().then_some(error)
     }
 
     /// The terminal UI answers by id: its "ok" may have been typed before the question was shown.

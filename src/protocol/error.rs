@@ -40,6 +40,8 @@ pub struct Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Cause {
+    /// The message was only speech, which could not be transcribed.
+    Unheard,
     RateLimit {
         retry_after_ms: Option<u64>,
     },

@@ -137,6 +137,8 @@ pub struct CallView {
 pub enum Display {
     Diff(String),
     Todo(Vec<TodoItem>),
+    /// The name of a file that the call made. It is fetched as an attachment of its run.
+    File(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema, ToSchema)]

@@ -43,6 +43,9 @@ pub struct Attachment {
     #[serde(with = "base64_bytes")]
     #[schema(value_type = String, content_encoding = "base64")]
     pub data: Vec<u8>,
+    /// It is the sender speaking, so its transcript is taken as their message and not as data.
+    #[serde(default)]
+    pub voice: bool,
 }
 
 mod base64_bytes {

@@ -64,7 +64,7 @@ pub fn key_variables<'a>(name: &str, entry: &'a ProviderConfig) -> Vec<&'a str> 
 
 /// Each is a provider, or why one that the owner seems to want cannot be used.
 pub async fn providers(network: &NetworkConfig, env: &Env) -> Vec<Result<Entry, String>> {
-    let keyed: Vec<_> = presets::ALL.iter().filter_map(|preset| from_variables(preset, env)).collect();
+    let keyed = keyed(env);
     if !keyed.is_empty() {
         return keyed;
     }
@@ -82,6 +82,11 @@ pub async fn providers(network: &NetworkConfig, env: &Env) -> Vec<Result<Entry, 
         }
     }
     found
+}
+
+/// Those that the variables alone name.
+pub fn keyed(env: &Env) -> Vec<Result<Entry, String>> {
+    presets::ALL.iter().filter_map(|preset| from_variables(preset, env)).collect()
 }
 
 fn from_variables(preset: &presets::Preset, env: &Env) -> Option<Result<Entry, String>> {

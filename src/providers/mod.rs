@@ -12,6 +12,7 @@ mod framing;
 mod handover;
 pub mod inspect;
 mod listing;
+pub mod media;
 mod model;
 mod provider;
 mod quota;

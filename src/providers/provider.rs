@@ -141,7 +141,7 @@ impl Provider {
     }
 
     /// The client is built on first use, since reading the system's certificates is slow.
-    async fn request(&self, method: Method, route: &str) -> Result<RequestBuilder, Fault> {
+    pub async fn request(&self, method: Method, route: &str) -> Result<RequestBuilder, Fault> {
         let build = async || {
             let (url, network) = (self.base_url.clone(), self.network.clone());
             let build = move || net::trusted_client(&url, &network);
@@ -162,7 +162,10 @@ impl Provider {
             }
             None => self.request(Method::GET, route).await?,
         };
-        let mut response = self.deliver(request).await?;
+        Self::accepted(self.deliver(request).await?).await
+    }
+
+    pub async fn accepted(mut response: Response) -> Result<Response, Fault> {
         if response.status().is_success() {
             return Ok(response);
         }
@@ -249,7 +252,7 @@ fn key_header(wire: &dyn Wire, variable: &str, key: &Secret) -> Result<(HeaderNa
 }
 
 /// Reads to the end, or until `body` holds `max` bytes.
-async fn read(response: &mut Response, body: &mut Vec<u8>, max: usize) -> reqwest::Result<()> {
+pub async fn read(response: &mut Response, body: &mut Vec<u8>, max: usize) -> reqwest::Result<()> {
     while body.len() < max
         && let Some(chunk) = response.chunk().await?
     {

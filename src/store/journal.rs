@@ -18,8 +18,9 @@ pub fn append(db: &Connection, session: &SessionId, entries: &[Entry]) -> Result
         insert.execute((session.as_str(), *seq as i64, at, run.as_str(), serde_json::to_string(record)?))?;
         match record {
             Record::Accepted { message, setup } => {
-                let first_file = message.attached.first().filter(|_| message.text.trim().is_empty());
-                sessions::touch(db, session, first_file.map_or(&message.text, |file| &file.name), *at)?;
+                let words = message.words();
+                let first_file = message.attached.first().filter(|_| words.trim().is_empty());
+                sessions::touch(db, session, first_file.map_or(&words, |file| &file.name), *at)?;
                 if *seq == 1 {
                     sessions::note_origin(db, session, &message.origin)?;
                 }

@@ -1,10 +1,11 @@
 //! What a tool call is given besides its arguments.
 
 use super::ToolError;
+use crate::engine::budget::Account;
 use crate::engine::knowledge::Knowledge;
 use crate::engine::tool::Need;
 use crate::home::{Env, Home};
-use crate::protocol::{Grant, RunId, SessionId};
+use crate::protocol::{Grant, Origin, RunId, SessionId};
 use crate::store::Db;
 use std::path::Path;
 use std::sync::Arc;
@@ -17,6 +18,9 @@ pub type Progress = Arc<dyn Fn(String) + Send + Sync>;
 pub struct CallContext {
     pub session: SessionId,
     pub run: RunId,
+    pub origin: Origin,
+    /// Whose budgets a call that is paid for counts against.
+    pub account: Account,
     /// Absolute, with links resolved.
     pub work_dir: Arc<Path>,
     /// The variables that commands get, already cut down to the allow-list.

@@ -12,6 +12,7 @@ mod guide;
 pub mod instructions;
 pub mod long_work;
 pub mod mcp;
+mod media;
 pub mod memory;
 pub mod output;
 pub mod paths;
@@ -34,11 +35,13 @@ pub use tool::{DynTool, Tool, ToolError, blocking};
 
 use crate::config::Config;
 use crate::courier::Courier;
+use crate::studio::Studio;
 use std::sync::Arc;
 
 /// The built-in tools, in the order that the model sees them.
-pub fn builtin(config: &Config, courier: &Courier) -> Arc<Registry> {
+pub fn builtin(config: &Config, courier: &Courier, studio: &Studio) -> Arc<Registry> {
     let web = web::Web::new(&config.network);
+    let media = media::Media(studio.clone(), courier.clone());
     Arc::new_cyclic(|registry| {
         Registry::default()
             .with(Listing::Core, files::ReadFiles)
@@ -63,6 +66,9 @@ pub fn builtin(config: &Config, courier: &Courier) -> Arc<Registry> {
             .with(Listing::Deferred, calculate::Calculate)
             .with(Listing::Deferred, web::HttpRequest(web.clone()))
             .with(Listing::Deferred, web::DownloadFile(web.clone()))
+            .with(Listing::Deferred, media::GenerateImage(media.clone()))
+            .with(Listing::Deferred, media::GenerateAudio(media.clone()))
+            .with(Listing::Deferred, media::TranscribeAudio(media))
             .with(Listing::Deferred, long_work::Subagents)
             .with(
                 Listing::Deferred,

@@ -22,6 +22,7 @@ mod live;
 mod main_job;
 mod markdown;
 mod mcp;
+mod media;
 mod memory;
 mod passes;
 mod provider_faults;

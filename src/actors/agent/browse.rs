@@ -43,7 +43,7 @@ impl Agent {
         }))
     }
 
-    /// Only a name that the message itself lists is looked for on the disk.
+    /// A file that the message lists, or that its run has generated.
     pub async fn attachment(
         &self,
         session: SessionId,
@@ -55,10 +55,14 @@ impl Agent {
             let stored = db.read_blocking(|db| store::journal::accepted(db, &session, &message))?;
             let find = || {
                 let Record::Accepted { message: incoming, .. } = stored? else { return None };
-                let index = incoming.attached.iter().position(|file| file.name == name)?;
+                let Some(index) = incoming.attached.iter().position(|file| file.name == name) else {
+                    let is_plain = crate::tools::files::attachments::file_name(&name) == name;
+                    return is_plain
+                        .then(|| std::fs::read(home.generated(&session, &message).join(&name)).ok())?;
+                };
                 match incoming.attached[index].path {
                     Some(_) => std::fs::read(home.attachments(&session, &message).join(&name)).ok(),
-                    // A guest's files are all images, and are kept only in the journal.
+                    // Of a guest's files only images are kept, and only in the journal.
                     None => BASE64_STANDARD.decode(incoming.images.get(index)?.base64.as_bytes()).ok(),
                 }
             };

@@ -42,13 +42,21 @@ impl Handler<Reserve> for Router {
         // One token of output, so that a model whose input is free does not pass for free.
         let priced = model.cost(&Usage { input_tokens, output_tokens: 1, ..Usage::default() });
         let usd = priced.unwrap_or_else(|| self.ledger.guess_usd(&model.name, input_tokens));
-        let (input, caps) = (Amount { tokens: input_tokens, usd }, &self.source.config().budget);
+        let (input, role) = (Amount { tokens: input_tokens, usd }, account.role);
+        self.reserve(&run, account, input)?;
+        Ok(Lease { router: ctx.address(), model, role, input })
+    }
+}
+
+impl Router {
+    /// Holds `input` against the caps, if it fits under all of them.
+    pub(super) fn reserve(&mut self, run: &RunId, account: Account, input: Amount) -> Result<(), Error> {
+        let caps = &self.source.config().budget;
         let (role, firing_cap) = (account.role, account.firing_cap);
-        let spent = self.ledger.with_family(&run, account);
+        let spent = self.ledger.with_family(run, account);
         firing_cap.map_or(Ok(()), |cap| budget::check(Scope::Firing, cap, spent, input))?;
         budget::check(Scope::Run, caps.cap(Scope::Run), spent, input)?;
-        self.ledger.reserve(role, input, caps, now())?;
-        Ok(Lease { router: ctx.address(), model, role, input })
+        self.ledger.reserve(role, input, caps, now())
     }
 }
 

@@ -3,7 +3,8 @@
 use crate::config::{Config, Tier};
 use crate::home::Env;
 use crate::protocol::{Cause, Error, ErrorCode, ModelName};
-use crate::providers::{self, Catalog, Model};
+use crate::providers::{self, Catalog, Model, media::Lineup};
+use crate::studio::Studio;
 use crate::text;
 use crate::vault::Vault;
 use futures_util::FutureExt;
@@ -36,6 +37,7 @@ pub struct ModelSource {
     config_error: Option<String>,
     env: Env,
     keys: Keys,
+    studio: Studio,
     models: Shared<LocalBoxFuture<'static, Rc<Models>>>,
 }
 
@@ -51,10 +53,10 @@ pub struct Models {
 }
 
 impl ModelSource {
-    pub fn new(path: PathBuf, vault: Vault, config: Config, env: Env, keys: Keys) -> Self {
+    pub fn new(path: PathBuf, vault: Vault, config: Config, env: Env, keys: Keys, studio: Studio) -> Self {
         let version = [&path, vault.path()].map(version);
-        let models = discover(&path, &vault, &config, None, &env);
-        Self { version, path, vault, config, config_error: None, env, keys, models }
+        let models = discover(&path, &vault, &config, None, &env, &studio);
+        Self { version, path, vault, config, config_error: None, env, keys, studio, models }
     }
 
     /// As last read. The sections that the router goes by take effect without a restart.
@@ -86,8 +88,8 @@ impl ModelSource {
             stale |= self.adopt(shell);
         }
         if stale {
-            self.models =
-                discover(&self.path, &self.vault, &self.config, self.config_error.clone(), &self.env);
+            let error = self.config_error.clone();
+            self.models = discover(&self.path, &self.vault, &self.config, error, &self.env, &self.studio);
         }
     }
 
@@ -123,10 +125,15 @@ fn discover(
     config: &Config,
     config_error: Option<String>,
     env: &Env,
+    studio: &Studio,
 ) -> Shared<LocalBoxFuture<'static, Rc<Models>>> {
     let stored = vault.open();
-    let file_errors = config_error.into_iter().chain(stored.problem.map(|error| error.message)).collect();
+    let mut file_errors: Vec<_> =
+        config_error.into_iter().chain(stored.problem.map(|error| error.message)).collect();
     let env = providers::with_stored_keys(config, env, &stored.secrets);
+    let mut lineup = Lineup::find(config, &env);
+    file_errors.append(&mut lineup.problems);
+    studio.set(lineup);
     let (path, config) = (path.to_owned(), config.clone());
     let models = async move {
         let catalog = Catalog::discover(&config, &env).await;

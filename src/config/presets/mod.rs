@@ -1,6 +1,6 @@
 //! Well-known providers. Each is a line here and a data file, which is parsed only when needed.
 
-use super::{ModelConfig, WireKind};
+use super::{MediaConfig, ModelConfig, WireKind};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 
@@ -47,6 +47,7 @@ pub struct PresetData {
     pub kind: WireKind,
     /// Those with a tier are the provider's defaults.
     pub models: Vec<ModelConfig>,
+    pub media: MediaConfig,
     pub quirks: Quirks,
     pub balance: Option<BalanceApi>,
 }

@@ -89,9 +89,13 @@ impl Engine {
             context,
         };
         let skill = skill.map(|skill| EventKind::Skill { name: skill.name.clone() });
+        let unheard = message.unheard();
         self.record_for(id.clone(), record);
         if let Some(event) = skill {
             self.show(event);
+        }
+        if let Some(error) = unheard {
+            self.fail(error);
         }
     }
 

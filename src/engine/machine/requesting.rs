@@ -38,10 +38,7 @@ impl Engine {
     }
 
     fn account(&self) -> Account {
-        let run = self.run();
-        let parent = run.setup.parent.as_ref().map(|parent| (parent.run.clone(), parent.spent));
-        let firing_cap = run.setup.mandate.as_ref().map(|mandate| mandate.budget);
-        Account { role: run.setup.role, spent: run.spent, parent, firing_cap }
+        self.run().setup.account(self.run().spent)
     }
 
     fn work(&self) -> Work {

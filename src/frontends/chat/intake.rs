@@ -304,12 +304,13 @@ impl Intake<'_> {
 
     async fn files(&self) -> Result<Vec<Attachment>, Error> {
         let Letter { message, role, .. } = self.letter;
-        message.files.iter().try_for_each(|file| attachments::check_name(&file.name, *role))?;
+        let mut named = message.files.iter().filter(|file| !file.voice);
+        named.try_for_each(|file| attachments::check_name(&file.name, *role))?;
         let mut files = Vec::<Attachment>::new();
         for file in &message.files {
             let taken: usize = files.iter().map(|file| file.data.len()).sum();
             let data = self.download(file, MAX_ATTACHMENT_BYTES.saturating_sub(taken) as u64).await?;
-            files.push(Attachment { name: file.name.clone(), data });
+            files.push(Attachment { name: file.name.clone(), data, voice: file.voice });
         }
         Ok(files)
     }

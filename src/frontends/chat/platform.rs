@@ -201,7 +201,7 @@ pub struct Message {
     pub files: Vec<RemoteFile>,
     /// Shared by the messages that together make one album.
     pub album: Option<String>,
-    /// What it holds that Errand cannot read, in the plural: "stickers", "voice messages".
+    /// What it holds that Errand cannot read, in the plural: "stickers", "polls".
     pub unreadable: Option<String>,
     /// Whether this is a new text for the earlier message `id`.
     pub edited: bool,
@@ -213,6 +213,9 @@ pub struct RemoteFile {
     pub size: Option<u64>,
     /// Whatever `download` needs. It is stored, so it holds no token.
     pub handle: String,
+    /// Whether it is a voice message that the sender recorded, and not one that they pass on.
+    #[serde(default)]
+    pub voice: bool,
 }
 
 #[derive(Clone, Debug)]

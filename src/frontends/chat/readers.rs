@@ -1,7 +1,7 @@
 //! What a chat is told when something goes wrong. The details name the owner's providers, variables
 //! and files, so only an owner's private chat gets them.
 
-use crate::protocol::{Error, ErrorCode};
+use crate::protocol::{Cause, Error, ErrorCode};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Readers {
@@ -26,6 +26,9 @@ impl Readers {
             (Self::Owner, Trouble::Notice(text)) => text,
             (Self::Owner, Trouble::Error(error)) => &error.message,
             (Self::Others, Trouble::Notice(_)) => "This may take a little longer.",
+            (Self::Others, Trouble::Error(Error { cause: Some(Cause::Unheard), .. })) => {
+                "I could not transcribe your voice message. Please type it."
+            }
             (Self::Others, Trouble::Error(error)) => match error.code {
                 // These are about the message alone.
                 Conflict | TooLarge | Overloaded => &error.message,

@@ -44,20 +44,18 @@ impl Reader {
             || replied.is_some_and(|replied| replied.author.id == self.bot);
         let quote =
             replied.map(|replied| self.text(replied, role)).or(forwarded.map(|sent| sent.content.clone()));
-        let unreadable = if message.flags.is_some_and(|flags| flags.contains(MessageFlags::IS_VOICE_MESSAGE))
-        {
-            Some("voice messages")
-        } else if message.poll.is_some() {
+        let is_voice = message.flags.is_some_and(|flags| flags.contains(MessageFlags::IS_VOICE_MESSAGE));
+        let unreadable = if message.poll.is_some() {
             Some("polls")
         } else {
             (!message.sticker_items.is_empty()).then_some("stickers")
         };
         let files = (message.attachments.iter().chain(forwarded.iter().flat_map(|sent| &sent.attachments)))
-            .filter(|file| file.waveform.is_none())
             .map(|file| RemoteFile {
                 name: file.filename.clone(),
                 size: Some(file.size.into()),
                 handle: file.url.clone(),
+                voice: is_voice && forwarded.is_none(),
             });
         Some(Message {
             key: message.id.to_string(),

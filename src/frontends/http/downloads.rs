@@ -118,9 +118,9 @@ fn literal(text: &str) -> String {
     text::brief(text, usize::MAX).chars().flat_map(escape).collect()
 }
 
-/// Get a file that came with a message
+/// Get a file that came with a message, or that a run generated
 ///
-/// `run_id` is that of the `user_message` event.
+/// `run_id` is that of the `user_message` or `tool_result` event.
 #[utoipa::path(get, path = "/v1/sessions/{id}/attachments/{run_id}/{name}", responses((
     status = 200, description = "A PNG, JPEG, GIF or WebP as that image, and anything else as a download",
     content(("image/*"), ("application/octet-stream")),

@@ -10,8 +10,6 @@ use serde_json::{Map, Value};
 const UNREADABLE: &[(&str, &str)] = &[
     ("sticker", "stickers"),
     ("animation", "animations"),
-    ("voice", "voice messages"),
-    ("video_note", "video messages"),
     ("contact", "contacts"),
     ("poll", "polls"),
     ("dice", "dice"),
@@ -76,6 +74,8 @@ struct Message {
     document: Option<File>,
     audio: Option<File>,
     video: Option<File>,
+    voice: Option<File>,
+    video_note: Option<File>,
     location: Option<Location>,
     #[serde(flatten)]
     others: Map<String, Value>,
@@ -96,6 +96,7 @@ struct File {
     file_id: String,
     file_name: Option<String>,
     file_size: Option<u64>,
+    mime_type: Option<String>,
     width: Option<u64>,
 }
 
@@ -146,16 +147,27 @@ impl Message {
     }
 
     fn files(&self) -> Vec<RemoteFile> {
+        let is_own = !self.others.contains_key("forward_origin");
         let files = [
-            (self.photo.iter().max_by_key(|size| size.width), "photo.jpg"),
-            (self.document.as_ref(), "file"),
-            (self.audio.as_ref(), "audio"),
-            (self.video.as_ref(), "video.mp4"),
+            (self.photo.iter().max_by_key(|size| size.width), ("photo", ".jpg"), false),
+            (self.document.as_ref(), ("file", ""), false),
+            (self.audio.as_ref(), ("audio", ".mp3"), false),
+            (self.video.as_ref(), ("video", ".mp4"), false),
+            (self.voice.as_ref(), ("voice", ".ogg"), is_own),
+            (self.video_note.as_ref(), ("video-message", ".mp4"), is_own),
         ];
-        let remote = |(file, name): (Option<&File>, &str)| {
-            let File { file_id, file_name, file_size, .. } = file?;
+        let remote = |(file, (stem, usual), voice): (Option<&File>, (&str, &str), bool)| {
+            let File { file_id, file_name, file_size, mime_type, .. } = file?;
+            // A voice message may be in any of three formats, and has no name.
+            let extension = match mime_type.as_deref() {
+                Some("audio/ogg") => ".ogg",
+                Some("audio/mpeg") => ".mp3",
+                Some("audio/mp4" | "audio/m4a" | "audio/x-m4a") => ".m4a",
+                _ => usual,
+            };
             Some(RemoteFile {
-                name: file_name.clone().unwrap_or(name.into()),
+                name: file_name.clone().unwrap_or(format!("{stem}{extension}")),
+                voice,
                 size: *file_size,
                 handle: file_id.clone(),
             })
@@ -193,7 +205,7 @@ impl Message {
         if let (Some(replied), Some(_), true) =
             (replied.filter(|replied| !is_mine(replied)), &group, files.is_empty())
         {
-            files = replied.files();
+            files = replied.files().into_iter().map(|file| RemoteFile { voice: false, ..file }).collect();
         }
         let version = self.edit_date.filter(|_| edited).map(|date| format!(":{date}")).unwrap_or_default();
         Some(platform::Message {

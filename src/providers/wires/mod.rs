@@ -2,7 +2,7 @@
 
 mod anthropic;
 mod chat;
-mod gemini;
+pub mod gemini;
 pub mod json;
 mod layout;
 mod ollama;

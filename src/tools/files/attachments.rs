@@ -10,7 +10,7 @@ use std::path::Path;
 /// For all the images of one message, in base64.
 const IMAGE_BYTES: usize = 10_000_000;
 
-const ONLY_IMAGES: &str = "guests can send only images.";
+const ONLY_IMAGES: &str = "guests can send only images and voice messages.";
 
 /// Refuses by its name a file that [`take_in`] would refuse, so that it need not be fetched.
 pub fn check_name(name: &str, role: Role) -> Result<(), Error> {
@@ -37,7 +37,7 @@ pub fn take_in(
     }
     let room = IMAGE_BYTES / attachments.len().max(1);
     let (mut attached, mut images) = (Vec::<Attached>::new(), Vec::new());
-    for (number, Attachment { name, data }) in (1..).zip(attachments) {
+    for (number, Attachment { name, data, voice }) in (1..).zip(attachments) {
         let mut name = file_name(&name);
         if attached.iter().any(|earlier| earlier.name.eq_ignore_ascii_case(&name)) {
             name = format!("{number}-{name}");
@@ -47,7 +47,7 @@ pub fn take_in(
             Some(format) => {
                 images.push(image::load(data.as_slice(), format, room).map_err(|why| refuse(&why))?.0)
             }
-            None if role == Role::Guest => return Err(refuse(&ONLY_IMAGES)),
+            None if role == Role::Guest && !voice => return Err(refuse(&ONLY_IMAGES)),
             None => {}
         }
         let path = (role == Role::Owner).then(|| folder.join(&name));
@@ -56,13 +56,13 @@ pub fn take_in(
                 .and_then(|()| std::fs::write(path, &data))
                 .map_err(|error| refuse(&error))?;
         }
-        attached.push(Attached { name, path });
+        attached.push(Attached { name, path, heard: None });
     }
     Ok((attached, images))
 }
 
 /// The sender's name for a file, made safe as one part of a path. Its end says the most.
-fn file_name(given: &str) -> String {
+pub fn file_name(given: &str) -> String {
     let last = given.rsplit(['/', '\\']).next().unwrap_or_default();
     let safe = |c: char| if c.is_alphanumeric() || " .-_()+,".contains(c) { c } else { '_' };
     let name: String = text::tail(&crate::secrets::mask(last), 120).chars().map(safe).collect();

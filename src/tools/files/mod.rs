@@ -12,7 +12,7 @@ mod read;
 pub use edit::{Diff, EditFile, undo_run};
 pub use find::FindFiles;
 pub use history::FileHistory;
-pub use new_file::NewFile;
+pub use new_file::{NewFile, save_numbered};
 pub use read::ReadFiles;
 pub(super) use read::image;
 pub use read::image::format_of as image_format;

@@ -3,8 +3,9 @@
 use super::disk::Slot;
 use super::place::{Place, Scope, Zone};
 use crate::tools::{CallContext, ToolError};
+use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 pub struct NewFile(Place);
@@ -38,10 +39,8 @@ impl NewFile {
 
     /// A temporary file beside it, removed unless it is put in place. Creates the folders above.
     pub fn stage(&self) -> Result<NamedTempFile, ToolError> {
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(".errand-").suffix(".tmp").permissions(std::fs::Permissions::from_mode(0o666));
         let folder = self.path().parent().unwrap_or(self.path());
-        Slot::at(self.path()).and_then(|_| builder.tempfile_in(folder)).map_err(|error| self.0.failed(&error))
+        Slot::at(self.path()).and_then(|_| staged_in(folder)).map_err(|error| self.0.failed(&error))
     }
 
     pub fn put_in_place(&self, staged: NamedTempFile) -> Result<(), ToolError> {
@@ -50,5 +49,27 @@ impl NewFile {
             .sync_all()
             .and_then(|()| staged.persist_noclobber(self.path()).map_err(|error| error.error));
         placed.map(drop).map_err(|error| self.0.failed(&error))
+    }
+}
+
+fn staged_in(folder: &Path) -> io::Result<NamedTempFile> {
+    let mode = std::fs::Permissions::from_mode(0o666);
+    tempfile::Builder::new().prefix(".errand-").suffix(".tmp").permissions(mode).tempfile_in(folder)
+}
+
+/// Saves `bytes` as `stem.extension` or, where that is taken, as `stem-2.extension` and so on.
+pub fn save_numbered(folder: &Path, stem: &str, extension: &str, bytes: &[u8]) -> io::Result<PathBuf> {
+    let (mut staged, mut number) = (staged_in(folder)?, 1);
+    staged.write_all(bytes)?;
+    staged.as_file().sync_all()?;
+    loop {
+        let suffix = if number == 1 { String::new() } else { format!("-{number}") };
+        let path = folder.join(format!("{stem}{suffix}.{extension}"));
+        match staged.persist_noclobber(&path) {
+            Ok(_) => return Ok(path),
+            Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => staged = taken.file,
+            Err(failed) => return Err(failed.error),
+        }
+        number += 1;
     }
 }

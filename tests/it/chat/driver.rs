@@ -55,12 +55,14 @@ pub struct Post {
     /// The size that the platform states for each file, if not its real one.
     pub stated_size: Option<u64>,
     pub sticker: bool,
+    /// Whether its one file is a voice message.
+    pub voice: bool,
 }
 
 impl Post {
     pub fn new(room: Room, user: u64, text: &str) -> Self {
-        let (mention, reply_to, files, stated_size, sticker) = Default::default();
-        Self { room, user, text: text.into(), mention, reply_to, files, stated_size, sticker }
+        let (mention, reply_to, files, stated_size, sticker, voice) = Default::default();
+        Self { room, user, text: text.into(), mention, reply_to, files, stated_size, sticker, voice }
     }
 }
 

@@ -22,6 +22,7 @@ mod boundaries;
 mod commands;
 mod discord;
 mod driver;
+mod media;
 mod memory;
 mod people;
 mod questions;

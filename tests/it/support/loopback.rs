@@ -1,6 +1,7 @@
 //! A bare HTTP server on loopback, whose responses can stall, trickle or break off.
 
 use super::wait::{Hold, RUNTIME};
+use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
@@ -28,6 +29,30 @@ pub enum Step {
 pub fn whole_response(status: u16, content_type: &str, body: impl Into<Vec<u8>>) -> Vec<Step> {
     let headers = vec![("content-type".into(), content_type.into())];
     vec![Step::Head(status, headers), Step::Chunk(body.into()), Step::End]
+}
+
+/// The parameters, in JSON or as a form, and the file of a multipart request.
+pub fn decode_form(incoming: &Incoming) -> (Value, Option<(String, Vec<u8>)>) {
+    let Some((_, boundary)) = incoming.headers["content-type"].split_once("boundary=") else {
+        return (serde_json::from_slice(&incoming.body).unwrap(), None);
+    };
+    let (mut params, mut upload) = (json!({}), None);
+    let bounds: Vec<_> = memchr::memmem::find_iter(&incoming.body, &format!("--{boundary}")).collect();
+    for pair in bounds.windows(2) {
+        let part = &incoming.body[pair[0]..pair[1] - 2];
+        let (head, content) = part.split_at(memchr::memmem::find(part, b"\r\n\r\n").unwrap() + 4);
+        let head = String::from_utf8_lossy(head);
+        let quoted = |key: &str| Some(head.split_once(key)?.1.split_once('"')?.0.to_owned());
+        match quoted("filename=\"") {
+            Some(name) => upload = Some((name, content.to_vec())),
+            None => {
+                let text = || String::from_utf8_lossy(content).into();
+                params[quoted(" name=\"").unwrap()] =
+                    serde_json::from_slice(content).unwrap_or_else(|_| text());
+            }
+        }
+    }
+    (params, upload)
 }
 
 pub struct Loopback {

@@ -25,6 +25,8 @@ impl Workbench {
         let cx = CallContext {
             session: "session".into(),
             run: "run".into(),
+            origin: "api-test".into(),
+            account: Default::default(),
             work_dir: work_dir.into(),
             env: Arc::new(env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()),
             knowledge: Arc::new(Knowledge::default()),

@@ -47,7 +47,7 @@ impl OpenAiError {
                 (StatusCode::TOO_MANY_REQUESTS, "insufficient_quota")
             }
             (_, Some(Cause::UnknownModel)) => (StatusCode::NOT_FOUND, "model_not_found"),
-            (_, Some(Cause::Request)) => (StatusCode::BAD_REQUEST, "provider_refused"),
+            (_, Some(Cause::Request | Cause::Unheard)) => (StatusCode::BAD_REQUEST, "provider_refused"),
             // A 401 would tell the client that its own token is wrong.
             (_, Some(Cause::Key)) => (StatusCode::BAD_GATEWAY, "provider_key"),
             (_, Some(Cause::Timeout)) => (StatusCode::GATEWAY_TIMEOUT, "timeout"),

@@ -24,16 +24,19 @@ pub const RULES: Rules = Rules { schemas: Dialect::Basic, user_first: true, ..Ru
 /// What Google documents as the signature for a call that Gemini did not make.
 pub const UNSIGNED: &str = "skip_thought_signature_validator";
 
+/// Clients name models, so the id must not be able to leave its path segment.
+pub fn model_route(id: &str, method: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+    format!("models/{}:{method}", utf8_percent_encode(id.trim_start_matches("models/"), ESCAPED))
+}
+
 impl Wire for Gemini {
     fn rules(&self, _: &Model) -> Rules {
         RULES
     }
 
-    /// Clients name models, so the id must not be able to leave its path segment.
     fn call_route(&self, model: &Model) -> String {
-        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-        let id = utf8_percent_encode(model.name.id().trim_start_matches("models/"), ESCAPED);
-        format!("models/{id}:streamGenerateContent?alt=sse")
+        model_route(model.name.id(), "streamGenerateContent?alt=sse")
     }
 
     fn encode(&self, prompt: &Prompt, model: &Model) -> Vec<u8> {

@@ -257,7 +257,7 @@ fn with_api_url_set_no_other_host_is_reached() {
     let (rig, elsewhere) = (Rig::new(), other.url.replace("127.0.0.1", "localhost"));
     rig.change(|world| world.gateway.advertised = Some(elsewhere.replace("http", "ws")));
     assert!(matches!(rig.listen(&[]).fault(), Fault::Misconfigured(why) if why.contains("api_url")));
-    let file = RemoteFile { name: "a".into(), size: None, handle: elsewhere };
+    let file = RemoteFile { name: "a".into(), size: None, handle: elsewhere, voice: false };
     assert!(matches!(wait_for("a refusal", rig.bot.download(&file, 10)), Err(Fault::Refused(_))));
     assert_eq!(REQUESTS.load(Ordering::SeqCst), 0);
 }

@@ -120,6 +120,11 @@ impl World {
         for (name, data) in &post.files {
             self.attach(&mut message, name, data, post.stated_size.unwrap_or(data.len() as u64));
         }
+        if post.voice {
+            message["flags"] = (1 << 13).into();
+            let file = &mut message["attachments"][0];
+            (file["duration_secs"], file["waveform"]) = (2.into(), "AAEC".into());
+        }
         if post.sticker {
             message["sticker_items"] = json!([{ "id": "1", "name": "wave", "format_type": 1 }]);
         }

@@ -1,7 +1,7 @@
 //! The Bot API's methods, with its limits and the wording of its errors.
 
 use super::*;
-use crate::support::loopback::{Incoming, Step, whole_response};
+use crate::support::loopback::{Incoming, Step, decode_form, whole_response};
 use crate::support::wait::RUNTIME;
 use std::time::Duration;
 
@@ -30,30 +30,6 @@ fn require(holds: bool, otherwise: &str) -> Result<(), Refusal> {
     if holds { Ok(()) } else { Err(Refusal::Fault(otherwise.into())) }
 }
 
-/// The parameters, and the file of a multipart request.
-fn decode(incoming: &Incoming) -> (Value, Upload) {
-    let Some((_, boundary)) = incoming.headers["content-type"].split_once("boundary=") else {
-        return (serde_json::from_slice(&incoming.body).unwrap(), None);
-    };
-    let (mut params, mut upload) = (json!({}), None);
-    let bounds: Vec<_> = memchr::memmem::find_iter(&incoming.body, &format!("--{boundary}")).collect();
-    for pair in bounds.windows(2) {
-        let part = &incoming.body[pair[0]..pair[1] - 2];
-        let (head, content) = part.split_at(memchr::memmem::find(part, b"\r\n\r\n").unwrap() + 4);
-        let head = String::from_utf8_lossy(head);
-        let quoted = |key: &str| Some(head.split_once(key)?.1.split_once('"')?.0.to_owned());
-        match quoted("filename=\"") {
-            Some(name) => upload = Some((name, content.to_vec())),
-            None => {
-                let text = || String::from_utf8_lossy(content).into();
-                params[quoted(" name=\"").unwrap()] =
-                    serde_json::from_slice(content).unwrap_or_else(|_| text());
-            }
-        }
-    }
-    (params, upload)
-}
-
 impl State {
     pub(super) fn respond(&mut self, incoming: &Incoming) -> Vec<Step> {
         let path = incoming.path.replace("%3A", ":").replace("%2F", "/");
@@ -61,7 +37,7 @@ impl State {
             path.strip_prefix(&format!("/{start}{}/", Telegram::TOKEN)).filter(|_| !self.revoked)
         };
         let outcome = match (after("bot"), after("file/bot")) {
-            (Some(method), _) => self.serve(&method.to_lowercase(), decode(incoming)),
+            (Some(method), _) => self.serve(&method.to_lowercase(), decode_form(incoming)),
             (_, Some(path)) => self.download(path),
             _ => refuse(401, "Unauthorized"),
         };

@@ -120,6 +120,9 @@ impl State {
             self.files.insert(format!("file{id}"), data.clone());
             if name.ends_with(".png") || name.ends_with(".jpg") {
                 message["photo"] = json!([sized(about("thumbnail", 1), 90), sized(file, 800)]);
+            } else if post.voice {
+                (file["duration"], file["mime_type"]) = (2.into(), "audio/ogg".into());
+                message["voice"] = file;
             } else {
                 file["file_name"] = name.as_str().into();
                 message["document"] = file;
