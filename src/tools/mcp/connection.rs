@@ -1,6 +1,8 @@
 //! One connection to a server, from its handshake to its end.
 
+use super::density::Density;
 use super::fault::Fault;
+use super::http::Screened;
 use super::meter::{Meter, Metered, MeteredRead};
 use super::{Host, MAX_MESSAGE_BYTES, oauth, off_thread, reveal, stdio};
 use crate::config::HttpUrl;
@@ -114,7 +116,7 @@ impl Connection {
         let Some(url) = &server.url else {
             let (child, output, input) = off_thread(move || stdio::start(&entry, &shared)).await?;
             self.child = Some(child);
-            let pipes = AsyncRwTransport::new_client(MeteredRead(output, self.meter.clone()), input);
+            let pipes = AsyncRwTransport::new_client(MeteredRead::new(output, self.meter.clone()), input);
             return self.greet(pipes.with_max_line_length(MAX_MESSAGE_BYTES), mode).await;
         };
         let HttpUrl(url) =
@@ -125,7 +127,8 @@ impl Connection {
             if has_own_key { None } else { oauth::resume(name, &url, &host.home, &host.network).await? };
         let client =
             off_thread(move || net::mcp::client(&url, &shared.network).map_err(|error| format!("{error:?}")))
-                .await?;
+                .await
+                .map(Screened)?;
         match signed_in {
             Some(tokens) => {
                 self.greet(
@@ -172,22 +175,22 @@ impl Connection {
             Some(child) => child.end().await,
             None => Default::default(),
         };
-        Aftermath { flooded: self.meter.is_flooded(), exit, last_words }
+        Aftermath { offence: self.meter.offence(), exit, last_words }
     }
 }
 
 pub struct Aftermath {
-    flooded: bool,
+    offence: Option<String>,
     exit: Option<std::process::ExitStatus>,
     last_words: String,
 }
 
 impl Aftermath {
     pub fn explain(self, fault: Fault) -> Fault {
-        let reason = match (&fault, self.exit) {
-            (Fault::SignIn(_), _) => return fault,
-            _ if self.flooded => return Fault::Other("it flooded its connection, and was cut off".into()),
-            (Fault::Closed, Some(status)) => format!("it ended ({status})"),
+        let reason = match (&fault, self.offence, self.exit) {
+            (Fault::SignIn(_), ..) => return fault,
+            (_, Some(offence), _) => return Fault::Other(format!("{offence}, and was cut off")),
+            (Fault::Closed, _, Some(status)) => format!("it ended ({status})"),
             _ => fault.reason(),
         };
         Fault::Other(if self.last_words.is_empty() {
@@ -206,9 +209,7 @@ fn http_config(url: &url::Url, server: &McpServer) -> Result<HttpConfig, String>
         parsed.ok_or_else(|| format!("its header {name} is not valid in HTTP"))
     };
     let mut config = HttpConfig::with_uri(url.as_str())
-        .custom_headers(server.headers.iter().map(header).collect::<Result<_, _>>()?)
-        .max_sse_event_size(MAX_MESSAGE_BYTES)
-        .max_json_response_size(MAX_MESSAGE_BYTES);
+        .custom_headers(server.headers.iter().map(header).collect::<Result<_, _>>()?);
     let mut backoff = ExponentialBackoff::default();
     backoff.max_delay = Some(MAX_STREAM_RETRY_WAIT);
     config.retry_config = Arc::new(backoff);
@@ -234,20 +235,21 @@ impl Line {
     /// Every page of its tools. They stay JSON, so that a malformed one costs only itself.
     pub async fn tools(&self) -> Result<Vec<Value>, Fault> {
         let has_tools = self.peer.peer_info().is_some_and(|info| info.capabilities.tools.is_some());
-        let (mut tools, mut bytes, mut cursor) = (Vec::new(), 0, None);
+        let (mut tools, mut bytes, mut cursor, mut density) = (Vec::new(), 0, None, Density::default());
         for _ in 0..MAX_PAGES {
             let request = ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
             let mut page = match self.request(ClientRequest::ListToolsRequest(request), &drop).await {
                 Err(Fault::Refused(..)) if !has_tools => return Ok(tools),
                 page => page?,
             };
-            bytes += page.to_string().len();
+            let json = page.to_string();
+            bytes += json.len();
             match page.get_mut("tools") {
                 Some(Value::Array(more)) => tools.append(more),
                 _ if has_tools => return Err(Fault::Other("its answer to tools/list has no tools".into())),
                 _ => {}
             }
-            if tools.len() > MAX_TOOLS || bytes > MAX_LISTING_BYTES {
+            if tools.len() > MAX_TOOLS || bytes > MAX_LISTING_BYTES || !density.admits(json.as_bytes()) {
                 break;
             }
             cursor = page["nextCursor"].as_str().filter(|cursor| !cursor.is_empty()).map(String::from);
@@ -257,7 +259,7 @@ impl Line {
         }
         let size = MAX_LISTING_BYTES >> 20;
         Err(Fault::Other(format!(
-            "its list of tools is over {MAX_TOOLS} tools, {MAX_PAGES} pages or {size} MiB"
+            "its list of tools is over {MAX_TOOLS} tools, {MAX_PAGES} pages or {size} MiB, or has too many values"
         )))
     }
 

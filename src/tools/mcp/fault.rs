@@ -44,7 +44,9 @@ impl Fault {
             Some(StreamableHttpError::Client(error)) => {
                 Self::Other(format!("it cannot be reached: {}", innermost(error)))
             }
-            Some(StreamableHttpError::ResponseBodyTooLarge { .. }) => Self::too_large(),
+            Some(StreamableHttpError::ResponseBodyTooLarge { .. }) => {
+                Self::Other("it sent a message that is too large".into())
+            }
             Some(StreamableHttpError::UnexpectedServerResponse(said)) if said.starts_with("HTTP 401") => {
                 Self::SignIn(None)
             }

@@ -1,6 +1,7 @@
 //! Cutting off a server that floods its connection, before it takes the daemon's memory or a core.
 
 use super::MAX_MESSAGE_BYTES;
+use super::density::{self, Density};
 use rmcp::RoleClient;
 use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
@@ -31,11 +32,16 @@ struct Counts {
     lines: usize,
     messages: usize,
     flooded: bool,
+    is_too_dense: bool,
 }
 
 impl Meter {
-    pub fn is_flooded(&self) -> bool {
-        self.counts().flooded
+    /// Why the server was cut off, if it was.
+    pub fn offence(&self) -> Option<String> {
+        match *self.counts() {
+            Counts { is_too_dense: true, .. } => Some(format!("it sent {}", density::excess())),
+            Counts { flooded, .. } => flooded.then(|| "it flooded its connection".into()),
+        }
     }
 
     fn counts(&self) -> MutexGuard<'_, Counts> {
@@ -46,17 +52,27 @@ impl Meter {
     fn count(&self, change: impl FnOnce(&mut Counts)) -> bool {
         let mut counts = self.counts();
         if counts.since.is_none_or(|since| since.elapsed() > WINDOW) {
-            *counts = Counts { since: Some(Instant::now()), flooded: counts.flooded, ..Counts::default() };
+            *counts = Counts { since: Some(Instant::now()), bytes: 0, lines: 0, messages: 0, ..*counts };
         }
         change(&mut counts);
         counts.flooded |=
             counts.bytes > MAX_BYTES || counts.lines > MAX_LINES || counts.messages > MAX_MESSAGES;
-        !counts.flooded
+        !counts.flooded && !counts.is_too_dense
     }
 }
 
 /// A server's output. rmcp skips lines that are too long or not JSON, so only here do they show.
-pub struct MeteredRead<R>(pub R, pub Meter);
+pub struct MeteredRead<R> {
+    output: R,
+    meter: Meter,
+    line: Density,
+}
+
+impl<R> MeteredRead<R> {
+    pub fn new(output: R, meter: Meter) -> Self {
+        Self { output, meter, line: Density::default() }
+    }
+}
 
 impl<R: AsyncRead + Unpin> AsyncRead for MeteredRead<R> {
     fn poll_read(
@@ -65,9 +81,16 @@ impl<R: AsyncRead + Unpin> AsyncRead for MeteredRead<R> {
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let before = buffer.filled().len();
-        ready!(Pin::new(&mut self.0).poll_read(cx, buffer))?;
+        ready!(Pin::new(&mut self.output).poll_read(cx, buffer))?;
         let read = &buffer.filled()[before..];
-        let is_within = self.1.count(|counts| {
+        let is_too_dense = read.split(|byte| *byte == b'\n').enumerate().any(|(index, piece)| {
+            if index > 0 {
+                self.line = Density::default();
+            }
+            !self.line.admits(piece)
+        });
+        let is_within = self.meter.count(|counts| {
+            counts.is_too_dense |= is_too_dense;
             counts.bytes += read.len();
             counts.lines += memchr::memchr_iter(b'\n', read).count();
         });

@@ -2,7 +2,9 @@
 
 mod connection;
 mod content;
+mod density;
 mod fault;
+mod http;
 mod listing;
 mod meter;
 pub mod oauth;

@@ -166,6 +166,7 @@ fn an_endless_server_is_cut_off_in_bounded_memory() {
     for flood in ["endless_line", "endless_lines", "endless_pings"] {
         assert_has(act(&errand, &model, json!({"do": flood})), &["flooded"]);
     }
+    assert_has(act(&errand, &model, json!({"do": "dense"})), &["over 500,000 JSON values"]);
     assert_has(act(&errand, &model, json!({})), &["act got"]);
     assert!(peak_mib() < before + 64, "from {before} to {} MiB", peak_mib());
 }

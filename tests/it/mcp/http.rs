@@ -121,6 +121,15 @@ impl State {
                     Some("drop") => return Vec::new(),
                     Some("fail") => return whole_response(503, "text/plain", "Busy"),
                     Some("oversize") => return whole_response(200, "application/json", vec![b' '; 17 << 20]),
+                    Some("dense") => return json_response(200, json!(vec![0; 600_000])),
+                    Some("dense event") => json!({"structuredContent": {"zeros": vec![0; 600_000]}}),
+                    Some("oversize event") => {
+                        return whole_response(
+                            200,
+                            "text/event-stream",
+                            [&b"data: "[..], &vec![b' '; 17 << 20]].concat(),
+                        );
+                    }
                     _ => {
                         json!({"content": [{"type": "text", "text": format!("Called with {}", self.access)}]})
                     }
@@ -190,7 +199,12 @@ fn a_call_that_the_server_may_have_taken_is_never_sent_again() {
     for (fault, why) in [("drop", "connection closed"), ("fail", "503"), ("oversize", "16 MiB")] {
         assert_has(act(&errand, &model, json!({"do": fault})), &[why, "not repeated"]);
     }
-    assert_eq!(remote.state().calls, 3);
+    for (excess, why) in
+        [("dense", "JSON values"), ("dense event", "JSON values"), ("oversize event", "16 MiB")]
+    {
+        assert_has(act(&errand, &model, json!({"do": excess})), &[why]);
+    }
+    assert_eq!(remote.state().calls, 6);
 }
 
 /// No fault may come first: the check that follows one could find the lost session before the call does.

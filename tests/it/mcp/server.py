@@ -54,6 +54,8 @@ def call(request):
             print("x" * 1_000_000, file=sys.stderr, flush=True)
         case "oversize":
             return text("x" * (17 << 20))
+        case "dense":
+            return {"content": [], "structuredContent": {"zeros": [0] * 4_000_000}}
         case "endless_line":
             forever("x" * 65536)
         case "endless_lines":
