@@ -109,9 +109,24 @@ impl Agent {
         let ((mut message, setup), audio) = prepared.await.map_err(unavailable)??;
         self.admit(setup.model.clone(), shell).await?;
         self.hear((&session, &id), setup.role, audio, &mut message).await;
-        let mut feed = Feed::new(self.clone(), session, Some(id.clone()), detail, after);
-        feed.attach_with(Some(Input::Message { id, message: message.into(), setup })).await?;
-        Ok(feed)
+        let mut feed = Feed::new(self.clone(), session.clone(), Some(id.clone()), detail, after);
+        let accepted =
+            feed.attach_with(Some(Input::Message { id: id.clone(), message: message.into(), setup })).await;
+        if accepted.as_ref().is_err_and(|error| error.code == ErrorCode::Conflict) {
+            self.discard_files(session, id).await?;
+        }
+        accepted.map(|_| feed)
+    }
+
+    /// For a message that was refused since it may hold a secret: so may its files, or their transcripts.
+    async fn discard_files(&self, session: SessionId, id: RunId) -> Result<(), Error> {
+        let folder = self.services.home.attachments(&session, &id);
+        let discard = move |db: &_| {
+            let is_kept = store::journal::accepted(db, &session, &id)?.is_some();
+            let _ = (!is_kept).then(|| std::fs::remove_dir_all(folder));
+            Ok(())
+        };
+        Ok(self.db().read(discard).await?)
     }
 
     /// Whether this very message is stored. A repeat then needs nothing that its run needed, such

@@ -55,6 +55,12 @@ fn sheets_keep_their_names_places_dates_and_numbers_in_every_format() {
 }
 
 #[test]
+fn a_formula_that_was_never_calculated_is_shown_and_a_list_may_start_anywhere() {
+    assert_has(text_of(&fixture("formula.xlsx")), &["|1|2|3|=A1*B1|"]);
+    assert_has(text_of(&fixture("clauses.docx")), &["1. First", "7. Seventh", "8. Eighth"]);
+}
+
+#[test]
 fn a_pdf_reads_by_page_from_a_file_the_web_and_an_attachment() {
     let pdf = fixture("report.pdf");
     let parts = ["[Page 1 of 1]", "Report", "Café", "Second"];

@@ -109,6 +109,27 @@ fn a_page_becomes_markdown_with_absolute_links_and_no_code_of_its_own() {
 }
 
 #[test]
+fn lists_quotations_and_emphasis_nest() {
+    for (html, expected) in [
+        ("<ol start=9><li>a<ul><li>b<li></ul><li><p>c<p>d</ol>e", "9. a\n   - b\n10. c\n\n    d\n\ne"),
+        (
+            "<blockquote><p>a<br>b<pre>x\n\n  ```</pre></blockquote>",
+            "> a\n> b\n>\n> ````\n> x\n> \n>   ```\n> ````",
+        ),
+        ("<b> a </b><i></i>b <em>c</em><em>d</em> <code>e`f</code>", "**a** b *cd* `` e`f ``"),
+        ("a<a href=x><h2>b</h2><p>c</p></a>d<h3></h3>", "a\n\n[b c](SITE/dir/x)\n\nd"),
+    ] {
+        assert_eq!(markdown(html), expected);
+    }
+}
+
+#[test]
+fn a_very_long_article_comes_without_the_menus_around_it() {
+    let text = markdown(&format!("<nav>Menu</nav><article><h1>Tides</h1>{}</article>", prose().repeat(40)));
+    assert!(text.starts_with("# Tides\n\nThe tide came in"), "{text}");
+}
+
+#[test]
 fn table_cells_stay_in_their_columns() {
     let html =
         "<table><tr><th rowspan=2>Port<th colspan=2>Tide<tr><th>High<th>Low<tr><th>Hull<td>7|8<td>1</table>";

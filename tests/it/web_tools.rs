@@ -146,6 +146,20 @@ fn a_request_keeps_to_the_guard_follows_no_redirect_and_reaches_no_environment_v
 }
 
 #[test]
+fn a_response_is_read_in_the_charset_that_it_states() {
+    let utf16: Vec<_> = "Café".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let (errand, model) = start_with(ALLOW_LOOPBACK, []);
+    for (kind, body) in
+        [("text/csv; charset=ISO-8859-1", b"Caf\xe9".to_vec()), ("text/xml; charset=utf-16le", utf16)]
+    {
+        let site = Site::start(move |_| whole_response(200, kind, body.clone()));
+        model.then([deferred("http_request", json!({"url": site.0.url})), say("Read.")]);
+        errand.send_trusted("get it").done();
+        assert_has(model.last().result(), &["\n\nCafé"]);
+    }
+}
+
+#[test]
 fn after_web_content_a_header_of_the_models_own_asks_even_for_a_known_url() {
     let pages = Pages::plain();
     let leak = deferred("http_request", json!({"url": pages.url("/a"), "headers": {"X-Data": "private"}}));

@@ -24,7 +24,7 @@ pub struct Api {
     query: Map<String, Value>,
     #[serde(default, skip_serializing_if = "is_default")]
     headers: BTreeMap<String, String>,
-    /// JSON, or a string that is sent as it is
+    /// JSON, or a string for any other format
     #[serde(default, skip_serializing_if = "is_default")]
     body: Value,
 }
@@ -68,7 +68,14 @@ impl Api {
             );
         }
         let kind = self.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("content-type"));
-        let body = match (template::json(&self.body, args)?, kind) {
+        let filled = match &self.body {
+            Value::String(body) if !template::is_one_argument(body) => {
+                template::text(body, args, escape_for(kind.map_or("", |(_, kind)| kind), body))?
+                    .map(Value::String)
+            }
+            body => template::json(body, args)?,
+        };
+        let body = match (filled, kind) {
             (None | Some(Value::Null), _) => None,
             (Some(Value::String(text)), _) => Some(text),
             (Some(Value::Object(fields)), Some((_, kind))) if kind.to_lowercase().starts_with(FORM) => {
@@ -101,6 +108,27 @@ impl Api {
             "" => url,
             query => format!("{url}{}{query}", if url.contains('?') { '&' } else { '?' }),
         })
+    }
+}
+
+/// How an argument is written in a body that is a string: by its stated type, or else by its start.
+fn escape_for(kind: &str, body: &str) -> fn(&str) -> String {
+    let (kind, body) = (kind.to_lowercase(), body.trim_start());
+    let looks_like_json = body.starts_with('[') || (body.starts_with('{') && !body.starts_with("{{"));
+    if kind.starts_with(FORM) {
+        encoded
+    } else if kind.contains("json") || (kind.is_empty() && looks_like_json) {
+        |text| {
+            let quoted = Value::from(text).to_string();
+            quoted.get(1..quoted.len() - 1).unwrap_or_default().into()
+        }
+    } else if kind.contains("xml") || (kind.is_empty() && body.starts_with('<')) {
+        |text| {
+            let entities = [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("\"", "&quot;"), ("'", "&apos;")];
+            entities.iter().fold(text.to_owned(), |text, (sign, entity)| text.replace(sign, entity))
+        }
+    } else {
+        str::to_owned
     }
 }
 

@@ -34,6 +34,10 @@ pub fn arguments(template: &str) -> impl Iterator<Item = &str> {
         .filter_map(|part| if let Part::Argument(name) = part { Some(name) } else { None })
 }
 
+pub fn is_one_argument(template: &str) -> bool {
+    matches!(parts(template).as_slice(), [Part::Argument(_)])
+}
+
 /// What comes before the first argument.
 pub fn fixed_start(template: &str) -> &str {
     if let Some(Part::Text(text)) = parts(template).first() { text } else { "" }

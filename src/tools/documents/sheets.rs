@@ -19,8 +19,13 @@ pub fn convert_xlsx(bytes: &[u8]) -> Result<String, String> {
             Err(calamine::XlsxError::NotAWorksheet(_)) => {}
             cells => {
                 let mut cells = cells.map_err(damaged)?;
-                while let Some(cell) = cells.next_cell().map_err(damaged)? {
-                    sheet.add(cell.get_position(), &cell.get_value().clone().into());
+                while let Some(cell) = cells.next_cell_with_formula().map_err(damaged)? {
+                    // Libraries such as openpyxl write formulas, and leave their values to a spreadsheet.
+                    let value = match (cell.value.into(), cell.formula) {
+                        (Data::Empty, Some(formula)) => Data::String(format!("={formula}")),
+                        (value, _) => value,
+                    };
+                    sheet.add(cell.pos, &value);
                 }
             }
         }

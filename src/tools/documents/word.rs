@@ -89,7 +89,16 @@ fn lists(root: Node) -> HashMap<String, Vec<Level>> {
     let list = |node: Node| {
         let id = value(node, &["abstractNumId"]);
         let shape = children(root, "abstractNum").find(|shape| attribute(*shape, "abstractNumId") == id)?;
-        Some((attribute(node, "numId")?.into(), children(shape, "lvl").map(level).collect()))
+        let mut levels: Vec<_> = children(shape, "lvl").map(level).collect();
+        // "Set numbering value" makes a list of the same shape that starts elsewhere.
+        for change in children(node, "lvlOverride") {
+            let place = attribute(change, "ilvl").and_then(|place| place.parse::<usize>().ok());
+            let Some(changed) = place.and_then(|place| levels.get_mut(place)) else { continue };
+            *changed = at(change, &["lvl"]).map_or_else(|| changed.clone(), level);
+            let start = value(change, &["startOverride"]).and_then(|start| start.parse::<u16>().ok());
+            changed.start = start.map_or(changed.start, Into::into);
+        }
+        Some((attribute(node, "numId")?.into(), levels))
     };
     children(root, "num").filter_map(list).collect()
 }

@@ -15,6 +15,16 @@ pub(super) struct Content {
     /// After redirects.
     url: Url,
     media_type: Option<Mime>,
+    stated: Option<&'static Encoding>,
+}
+
+fn media_type(response: &Response) -> Option<Mime> {
+    let value = response.headers().get(header::CONTENT_TYPE)?.to_str().ok()?;
+    value.parse().or_else(|_| value.split([';', ',']).next().unwrap_or_default().trim().parse()).ok()
+}
+
+pub(super) fn stated_encoding(response: &Response) -> Option<&'static Encoding> {
+    Encoding::for_label(media_type(response)?.get_param(mime::CHARSET)?.as_str().as_bytes())
 }
 
 impl Content {
@@ -25,10 +35,11 @@ impl Content {
         if let Some(coding @ ("br" | "zstd" | "deflate" | "compress")) = get(header::CONTENT_ENCODING) {
             return Err(format!("the server compressed it with {coding}, which was not asked for"));
         }
-        let media_type = get(header::CONTENT_TYPE).and_then(|value| {
-            value.parse().or_else(|_| value.split([';', ',']).next().unwrap_or_default().trim().parse()).ok()
-        });
-        let content = Self { url: response.url().clone(), media_type };
+        let content = Self {
+            url: response.url().clone(),
+            media_type: media_type(response),
+            stated: stated_encoding(response),
+        };
         match content.essence().split_once('/') {
             Some(("image", "svg+xml")) => Ok(content),
             Some(("image" | "audio" | "video" | "font", _) | ("application", "zip" | "gzip")) => {
@@ -84,10 +95,8 @@ impl Content {
 
     /// By the header, a `<meta>` tag or a guess. `decode` lets a byte-order mark overrule them all.
     fn encoding(&self, body: &Body) -> &'static Encoding {
-        let label = self.media_type.as_ref().and_then(|media_type| media_type.get_param(mime::CHARSET));
         let may_be_html = self.essence().contains("html") || self.essence() == UNKNOWN;
-        label
-            .and_then(|label| Encoding::for_label(label.as_str().as_bytes()))
+        self.stated
             // A page that was saved again as UTF-8 keeps its old tag, and no other encoding passes for UTF-8.
             .or_else(|| (!body.bytes.is_ascii() && str::from_utf8(&body.bytes).is_ok()).then_some(UTF_8))
             .or_else(|| may_be_html.then(|| html::declared_encoding(&body.bytes))?)

@@ -112,21 +112,28 @@ impl HttpRequest {
                 request = request.body(values.fill(body, quoting));
             }
             let response = request.send().await?;
-            Ok::<_, NetError>((response.status(), head(&response), read_body(response, MAX_BYTES).await?))
+            let encoding = super::content::stated_encoding(&response).unwrap_or(encoding_rs::UTF_8);
+            Ok::<_, NetError>((
+                response.status(),
+                head(&response),
+                encoding,
+                read_body(response, MAX_BYTES).await?,
+            ))
         };
         let unsure = if only_reads(&method) {
             ""
         } else {
             " The server may have acted on it; check before you repeat it."
         };
-        let (status, head, body) =
+        let (status, head, encoding, body) =
             exchange.await.map_err(|error| ToolError(format!("The request failed: {error}.{unsure}")))?;
-        let text = match body.bytes.iter().take(8000).any(|byte| *byte == 0) {
+        let text = encoding.decode(&body.bytes).0;
+        let text = match crate::text::head(&text, 8000).contains('\0') {
             true => format!(
                 "[{} bytes that are not text. download_file saves such a response.]",
                 body.bytes.len()
             ),
-            false => String::from_utf8_lossy(&body.bytes).into(),
+            false => text.into(),
         };
         let notes = body.is_cut.then(|| CUT_NOTE.into()).into_iter().collect();
         Ok((status.as_u16() < 400, Page::new(values.scrub(format!("{head}\n{text}")), notes)))

@@ -78,9 +78,22 @@ fn arguments_stay_data_in_the_path_the_query_and_the_body() {
         assert_has(call(args), &[why]);
     }
     api["headers"] = json!({"content-type": "application/x-www-form-urlencoded"});
-    result_of(&errand, &model, "edit_tool", definition(api));
+    result_of(&errand, &model, "edit_tool", definition(api.clone()));
     call(json!({"id": 8, "note": "a&b"}));
     assert_eq!(next(), ("/orders/8?v=2".into(), "id=8&text=Note%3A%20a%26b".into()));
+
+    for (kind, body, sent) in [
+        ("application/x-www-form-urlencoded", "n={{note}}", "n=%22%3C%26"),
+        ("application/json", r#"{"n":"{{note}}"}"#, r#"{"n":"\"<&"}"#),
+        ("text/xml", "<n>{{note}}</n>", "<n>&quot;&lt;&amp;</n>"),
+        ("text/xml", "{{note}}", "\"<&"),
+        ("text/plain", "Note: {{note}}", "Note: \"<&"),
+    ] {
+        (api["headers"], api["body"]) = (json!({"Content-Type": kind}), body.into());
+        result_of(&errand, &model, "edit_tool", definition(api.clone()));
+        call(json!({"id": 9, "note": "\"<&"}));
+        assert_eq!(next().1, sent);
+    }
 }
 
 #[test]

@@ -88,6 +88,14 @@ fn a_spoken_yes_approves_nothing() {
 }
 
 #[test]
+fn nothing_is_kept_of_what_is_said_while_a_secret_is_asked_for() {
+    let (errand, _model, _vendor) = studio("openai", "", [crate::store_secret::ask_for_key()]);
+    errand.send("connect my shop").question();
+    errand.message("", voice()).fetch().error(409, "conflict");
+    assert!(errand.files_holding(WORDS).is_empty() && errand.files_holding("OpusHead").is_empty());
+}
+
+#[test]
 fn a_message_that_is_sent_again_is_transcribed_once() {
     let (errand, model, vendor) = studio("openai", "", [say("Cold.")]);
     let held = vendor.hold_next();
