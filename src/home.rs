@@ -80,8 +80,7 @@ impl Home {
     /// Where the whole of a session's cut tool output is kept. Named by a digest, since clients
     /// choose session ids.
     pub fn outputs(&self, session: &SessionId) -> PathBuf {
-        use sha2::Digest;
-        self.root.join("outputs").join(hex::encode(&sha2::Sha256::digest(session.as_str())[..10]))
+        self.root.join("outputs").join(crate::text::digest(session.as_str(), 10))
     }
 
     /// Where the files that came with one message are kept.

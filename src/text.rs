@@ -75,6 +75,12 @@ pub fn from_file(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n")
 }
 
+/// The first `bytes` bytes, of 32, of the SHA-256 of `data`, in hex.
+pub fn digest(data: impl AsRef<[u8]>, bytes: usize) -> String {
+    use sha2::Digest;
+    hex::encode(&sha2::Sha256::digest(data)[..bytes])
+}
+
 /// With commas between the thousands.
 pub fn grouped(count: u64) -> String {
     match count {

@@ -10,7 +10,6 @@ use crate::home::{Env, Home, expand_tilde};
 use crate::protocol::*;
 use crate::tools::{files::attachments, instructions, memory::notes, skills};
 use crate::{secrets, store};
-use sha2::{Digest, Sha256};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -57,7 +56,7 @@ pub fn fresh_ids() -> (SessionId, RunId) {
 
 /// Ids that are the same for the same key within the same scope.
 pub fn keyed_ids(scope: &str, key: &str) -> (SessionId, RunId) {
-    ids_from(&hex::encode(&Sha256::digest(format!("{scope}\n{key}"))[..ID_BYTES]))
+    ids_from(&crate::text::digest(format!("{scope}\n{key}"), ID_BYTES))
 }
 
 fn ids_from(unique: &str) -> (SessionId, RunId) {

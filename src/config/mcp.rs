@@ -6,7 +6,6 @@ use super::{HttpUrl, Seconds};
 use crate::protocol::{McpOauth, McpServer};
 use crate::text;
 use serde::Deserialize;
-use sha2::{Digest, Sha256};
 use std::time::Duration;
 
 pub const MAX_NAME_BYTES: usize = 32;
@@ -137,5 +136,5 @@ impl McpConfig {
 
 /// Eight hexadecimal digits that stand for `text`.
 pub fn digest(text: &str) -> String {
-    hex::encode(&Sha256::digest(text)[..4])
+    text::digest(text, 4)
 }

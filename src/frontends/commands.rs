@@ -6,7 +6,6 @@ use crate::actors::{Agent, check_session_id, fresh_ids, now};
 use crate::protocol::*;
 use crate::{store, text};
 use serde::de::DeserializeOwned;
-use sha2::{Digest, Sha256};
 use std::path::PathBuf;
 use strum::VariantArray;
 
@@ -459,7 +458,7 @@ fn usage(UsageReport { today, total, models, .. }: &UsageReport) -> String {
 
 /// Names a conversation for good, as its place in a list does not. Ids are long, and often start alike.
 fn code(id: &SessionId) -> String {
-    hex::encode(&Sha256::digest(id.as_str())[..3])
+    text::digest(id.as_str(), 3)
 }
 
 /// The entry that a number from 1 names.

@@ -2,7 +2,6 @@
 
 use crate::home::{Env, Home};
 use crate::secrets::{self, Secret};
-use sha2::{Digest, Sha256};
 use std::io::{self, Write};
 use subtle::ConstantTimeEq;
 
@@ -61,12 +60,12 @@ impl Token {
     /// What is stored in place of a secret. With another token, nothing stored so is recognised.
     pub fn digest(&self, parts: &[&str]) -> String {
         let all = serde_json::json!([self.for_http().expose(), parts]);
-        hex::encode(Sha256::digest(all.to_string()))
+        crate::text::digest(all.to_string(), 32)
     }
 
     /// Tells this home from others, and gives nothing away.
     pub fn public_id(&self) -> String {
-        hex::encode(&Sha256::digest(self.generated.expose())[..4])
+        crate::text::digest(self.generated.expose(), 4)
     }
 
     fn for_http(&self) -> &Secret {

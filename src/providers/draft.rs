@@ -7,7 +7,6 @@ use crate::engine::conversation::{Assistant, ToolCall};
 use crate::engine::markup;
 use crate::engine::model::{Delta, Reply, Stop};
 use crate::protocol::{ModelName, Usage};
-use sha2::Digest;
 
 const MAX_REPLY_BYTES: usize = 32 << 20;
 const MAX_CALLS: usize = 1024;
@@ -146,7 +145,7 @@ impl Draft {
             }
             if call.id.is_empty() {
                 let seed = format!("{} {position} {} {}", prompt.turns.len(), call.name, call.arguments);
-                call.id = format!("call_{}", hex::encode(&sha2::Sha256::digest(seed)[..8]));
+                call.id = format!("call_{}", crate::text::digest(seed, 8));
             }
         }
         let Self { text, reasoning, calls, private, usage, .. } = self;

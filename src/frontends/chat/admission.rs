@@ -13,7 +13,6 @@ use crate::store::chat::outbox::{self, Delivery};
 use crate::store::chat::{inbox, pairing, rooms};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 pub const CODE_LIFE: Millis = 10 * 60 * 1000;
 /// With no 0, 1, I or O. Eight of these are 40 bits.
@@ -42,7 +41,7 @@ pub enum Admitted {
 }
 
 pub fn digest(secret: &str) -> String {
-    hex::encode(Sha256::digest(secret))
+    crate::text::digest(secret, 32)
 }
 
 /// A code as it is shown, and its digest.

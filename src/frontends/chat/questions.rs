@@ -5,7 +5,6 @@ use super::platform::Button;
 use super::sheets::{Manner, Post};
 use crate::protocol::*;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use std::collections::BTreeSet;
 
 /// A longer option is written out in the message, and its button has its number and its start.
@@ -31,7 +30,7 @@ pub const CLOSED: &str = "This question is no longer open.";
 
 /// Starts the data of each of the question's buttons, which holds nothing else of any length.
 pub fn token(question: &QuestionId) -> String {
-    hex::encode(&Sha256::digest(question.as_str())[..8])
+    crate::text::digest(question.as_str(), 8)
 }
 
 fn slot(question: &QuestionId, prompt: usize) -> String {

@@ -6,7 +6,6 @@
 use super::markdown::{self, Dialect, Part};
 use super::platform::{Button, MessageId, Upload};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use std::collections::BTreeMap;
 use tokio::time::Instant;
 
@@ -87,7 +86,7 @@ impl Page {
             Self::Text(part, buttons) => serde_json::json!([part.markup, buttons]).to_string(),
             Self::File(file) => file.name.clone(),
         };
-        hex::encode(&Sha256::digest(content)[..8])
+        crate::text::digest(content, 8)
     }
 }
 

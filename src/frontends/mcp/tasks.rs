@@ -3,7 +3,6 @@
 use crate::actors::{Agent, Caller, Detail, Feed, Update};
 use crate::protocol::*;
 use futures_util::TryStreamExt;
-use sha2::{Digest, Sha256};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,7 +21,7 @@ pub async fn carry_out(agent: &Agent, request: TaskRequest, site: TaskSite) -> R
     match request {
         TaskRequest::Send { task, conversation, key, wait_s } => {
             let conversation = conversation.filter(|name| !name.is_empty());
-            let conversation = conversation.unwrap_or_else(|| hex::encode(&Sha256::digest(&key)[..10]));
+            let conversation = conversation.unwrap_or_else(|| crate::text::digest(&key, 10));
             if conversation.len() > MAX_CONVERSATION_BYTES || conversation.contains(char::is_control) {
                 let message =
                     format!("`conversation` must be one line of up to {MAX_CONVERSATION_BYTES} bytes.");

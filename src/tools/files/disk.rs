@@ -5,7 +5,6 @@ use crate::secrets::random_hex;
 use crate::tools::ToolError;
 use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
-use sha2::Digest;
 use std::ffi::OsString;
 use std::fs::{File, Metadata, Permissions};
 use std::io::{self, Write};
@@ -17,7 +16,7 @@ use std::path::Path;
 pub const DIGESTED_BYTES: usize = 256 << 10;
 
 pub fn digest(bytes: &[u8]) -> String {
-    hex::encode(&sha2::Sha256::digest(bytes)[..16])
+    crate::text::digest(bytes, 16)
 }
 
 /// What `Knowledge::files` holds. `start` is the whole file, or more than `DIGESTED_BYTES` of it.

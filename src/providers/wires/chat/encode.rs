@@ -10,7 +10,6 @@ use crate::providers::wires::gemini;
 use crate::providers::wires::json::{Body, DataUrl, Joined};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
-use sha2::{Digest, Sha256};
 use std::borrow::Cow;
 
 #[derive(Serialize)]
@@ -143,7 +142,7 @@ pub fn tool_choice(prompt: &Prompt, named: fn(&str) -> Value) -> Option<Value> {
 
 /// A digest, since the key may name a chat or a person, and OpenAI takes 64 characters at most.
 pub fn cache_key(prompt: &Prompt) -> Option<String> {
-    prompt.cache_key.map(|key| hex::encode(&Sha256::digest(key)[..16]))
+    prompt.cache_key.map(|key| crate::text::digest(key, 16))
 }
 
 fn messages<'a>(prompt: &'a Prompt, quirks: &Quirks) -> Vec<Message<'a>> {
