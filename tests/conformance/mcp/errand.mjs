@@ -22,12 +22,15 @@ export async function listen(handler) {
 
 /** To `CALL {name, args}` it makes that call, and then repeats the result. Otherwise it greets. */
 function reply(messages) {
-  const text = ({ content }) => (Array.isArray(content) ? content.map((part) => part.text ?? "").join("") : content);
+  const text = ({ content }) =>
+    Array.isArray(content) ? content.map((part) => part.text ?? "").join("") : content;
   const result = messages.find((message) => message.role === "tool");
   if (result) return { content: text(result) };
   const call = /CALL (.*)/.exec(text(messages.at(-1)))?.[1];
   if (!call) return { content: "Hello." };
-  return { tool_calls: [{ index: 0, id: "call", type: "function", function: { name: "run_tool", arguments: call } }] };
+  return {
+    tool_calls: [{ index: 0, id: "call", type: "function", function: { name: "run_tool", arguments: call } }],
+  };
 }
 
 export async function install() {
@@ -43,14 +46,17 @@ export async function install() {
   });
   const user = realpathSync(mkdtempSync(`${tmpdir()}/errand-`));
   const [home, work] = [`${user}/home`, `${user}/work`];
-  [home, work].forEach((folder) => mkdirSync(folder));
+  for (const folder of [home, work]) mkdirSync(folder);
   writeFileSync(
     `${home}/config.toml`,
     `server.listen = "127.0.0.1:0"
      providers.mock = { kind = "openai", base_url = "${model.url}/v1" }
      models = [{ name = "mock/scripted" }]\n`,
   );
-  const options = { cwd: work, env: { PATH: process.env.PATH, HOME: user, ERRAND_HOME: home, ERRAND_DETECT_URLS: "" } };
+  const options = {
+    cwd: work,
+    env: { PATH: process.env.PATH, HOME: user, ERRAND_HOME: home, ERRAND_DETECT_URLS: "" },
+  };
 
   async function cli(...args) {
     const running = run(BINARY, args, options);
