@@ -113,7 +113,7 @@ export type SessionEvent = { seq?: number; at: number; run_id: string } & (
       tool: string;
       text: string;
       is_error: boolean;
-      display: { diff?: string; todo?: Todo[] } | null;
+      display: { diff?: string; todo?: Todo[]; file?: string } | null;
     }
   | { type: "question"; question: Question }
   | { type: "question_settled"; question_id: string; settlement: Settlement }

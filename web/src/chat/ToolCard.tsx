@@ -4,8 +4,10 @@ import { useComputed } from "@preact/signals";
 import { Check, ChevronRight } from "lucide-preact";
 import { memo } from "preact/compat";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { url } from "../api/client";
 import { QuestionCard } from "../questions/QuestionCard";
 import { Diff, DiffExtent, Exact, Scrollable } from "../text/Code";
+import { SentFile } from "./attachments";
 import { TodoList } from "./Checklist";
 import type { Conversation } from "./conversation";
 import { type Args, describe } from "./tools";
@@ -21,7 +23,7 @@ export const ToolCard = memo((props: CallRow & { conversation: Conversation }) =
   if (question) return <QuestionCard key={question.id} question={question} />;
 
   const open = chosen ?? (!result && !!output);
-  const { diff, todo } = result?.display ?? {};
+  const { diff, todo, file } = result?.display ?? {};
   const failure = (settlement && REFUSALS[settlement.outcome]) ?? (result?.is_error ? "Failed" : undefined);
   const printed = result?.text ?? output;
   return (
@@ -41,6 +43,11 @@ export const ToolCard = memo((props: CallRow & { conversation: Conversation }) =
         <ChevronRight class="caret" />
       </button>
       {view.Progress && <view.Progress {...props} args={view.args ?? {}} />}
+      {file && result && (
+        <ul class="files generated">
+          <SentFile name={file} path={conversation.path + url`/attachments/${result.run_id}/${file}`} />
+        </ul>
+      )}
       {open && (
         <div class="tool-body">
           {todo && <TodoList items={todo} />}

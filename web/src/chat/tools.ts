@@ -1,6 +1,7 @@
 // How each tool's calls are shown. A tool that is not listed gets its name, arguments and result.
 
 import {
+  AudioLines,
   BookOpen,
   Bot,
   FilePen,
@@ -8,6 +9,7 @@ import {
   FolderSearch,
   Globe,
   History,
+  Image,
   KeyRound,
   ListChecks,
   type LucideIcon,
@@ -49,6 +51,9 @@ const VIEWS = new Map<string, ToolView>([
   ["run_skill", { icon: BookOpen, verb: "Use the skill", subject: ["name"] }],
   ["find_note", { icon: StickyNote, verb: "Find notes", subject: ["query"] }],
   ["edit_note", { icon: StickyNote, verb: "Edit a note", subject: ["text"] }],
+  ["generate_image", { icon: Image, verb: "Draw", subject: ["prompt"] }],
+  ["generate_audio", { icon: AudioLines, verb: "Speak", subject: ["text"] }],
+  ["transcribe_audio", { icon: AudioLines, verb: "Transcribe", subject: ["path"] }],
   ["write_todo", { icon: ListChecks, verb: "Update the checklist" }],
   ["ask_user", { icon: MessageCircleQuestion, verb: "Ask you" }],
 ]);

@@ -6,6 +6,8 @@ import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 
 export const KEY = "sk-scripted-0123456789abcdef";
+export const PIXEL =
+  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 const MODELS = ["atlas-large", "atlas-mini"];
 
 interface Message {
@@ -148,6 +150,8 @@ export class Model {
 
   private async serve(request: IncomingMessage, response: ServerResponse) {
     const route = `${request.method} ${request.url}`;
+    if (route === "POST /v1/images/generations")
+      return response.end(JSON.stringify({ created: 1, data: [{ b64_json: PIXEL }] }));
     if (route !== "GET /v1/models" && route !== "POST /v1/chat/completions") {
       this.faults.push(`a request for ${route}`);
       return refuse(response, 404, "No such route.");
