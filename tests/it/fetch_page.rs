@@ -111,7 +111,7 @@ fn a_page_becomes_markdown_with_absolute_links_and_no_code_of_its_own() {
 #[test]
 fn lists_quotations_and_emphasis_nest() {
     for (html, expected) in [
-        ("<ol start=9><li>a<ul><li>b<li></ul><li><p>c<p>d</ol>e", "9. a\n   - b\n10. c\n\n    d\n\ne"),
+        ("<ol start=9><li>a<ul><li>b<li></ul><li><p>c<p>d</ol>e", "9. a\n   - b\n\n10. c\n\n    d\n\ne"),
         (
             "<blockquote><p>a<br>b<pre>x\n\n  ```</pre></blockquote>",
             "> a\n> b\n>\n> ````\n> x\n> \n>   ```\n> ````",
