@@ -143,7 +143,8 @@ impl ImageArgs {
 impl Tool for GenerateImage {
     type Args = ImageArgs;
     const NAME: &'static str = "generate_image";
-    const DESCRIPTION: &'static str = "Draw a picture from a description. It is saved as a new file in the work directory, and shown to the user.";
+    const DESCRIPTION: &'static str =
+        "Draw a picture from a description. It is saved as a new file in the work directory.";
     const CLASS: Class = Class::Changing;
 
     fn is_listed(&self) -> bool {
@@ -187,7 +188,8 @@ impl SpeechArgs {
 impl Tool for GenerateAudio {
     type Args = SpeechArgs;
     const NAME: &'static str = "generate_audio";
-    const DESCRIPTION: &'static str = "Turn text into speech. It is saved as a new audio file in the work directory, and given to the user.";
+    const DESCRIPTION: &'static str =
+        "Turn text into speech. It is saved as a new audio file in the work directory.";
     const CLASS: Class = Class::Changing;
 
     fn is_listed(&self) -> bool {
