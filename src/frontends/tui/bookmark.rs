@@ -3,7 +3,6 @@
 
 use crate::home::Home;
 use crate::protocol::SessionId;
-use sha2::{Digest, Sha256};
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -19,7 +18,7 @@ pub struct Bookmark {
 
 impl Bookmark {
     pub fn new(home: &Home, dir: &Path) -> Self {
-        let prefix = hex::encode(&Sha256::digest(dir.as_os_str().as_bytes())[..8]);
+        let prefix = crate::text::digest(dir.as_os_str().as_bytes(), 8);
         Self { folder: home.root.join("terminals"), prefix, held: None }
     }
 

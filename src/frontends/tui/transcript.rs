@@ -218,7 +218,7 @@ impl Transcript {
                 let whole = calls::diff(diff);
                 Entry::Folded(under(calls::diff_gist(&whole)), under(whole))
             }
-            None => {
+            Some(Display::File(_)) | None => {
                 let whole = calls::output(text.trim_end(), PLAIN).exact();
                 Entry::Folded(under(call.gist(text, is_error)), under(vec![whole]))
             }
