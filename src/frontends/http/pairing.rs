@@ -2,15 +2,27 @@
 
 use super::{Api, Response, extract};
 use crate::home::Env;
-use crate::protocol::{ChatStatus, Invitation, Role};
+use crate::protocol::{Chat, ChatStatus, Error, Invitation, Role};
 use actix_web::{HttpResponse, web};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 /// Get the bots, who is paired with them, and the codes that are open
 #[utoipa::path(get, path = "/v1/pairing", responses((status = 200, description = "The bots", body = ChatStatus)))]
 pub async fn get_pairing(api: web::Data<Api>) -> Response {
     Ok(HttpResponse::Ok().json(api.agent.status(api.url.clone()).await?.chat))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Chats {
+    chats: Vec<Chat>,
+}
+
+/// List the paired chats, which a schedule's results can be sent to
+#[utoipa::path(get, path = "/v1/chats", responses((status = 200, description = "Owners' private chats first", body = Chats)))]
+pub async fn list_chats(api: web::Data<Api>) -> Response {
+    let chats = api.agent.db().read(crate::store::chat::rooms::list).await.map_err(Error::from)?;
+    Ok(HttpResponse::Ok().json(Chats { chats }))
 }
 
 #[derive(Deserialize, ToSchema)]

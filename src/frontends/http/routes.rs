@@ -76,6 +76,7 @@ routes! {
     "/v1/pairing": get pairing::get_pairing;
     "/v1/pairing/codes": post pairing::create_code;
     "/v1/pairing/{platform}/{id}": delete pairing::unpair;
+    "/v1/chats": get pairing::list_chats;
     "/v1/status": get status::status;
     "/v1/openapi.json": get openapi::openapi;
     "/metrics": get status::metrics;
