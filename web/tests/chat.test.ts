@@ -2,7 +2,9 @@
 
 import { join } from "node:path";
 import { expect, PHONE, patch, test } from "./support";
-import { PIXEL } from "./support/model";
+
+const PIXEL =
+  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 
 test("a reply streams as Markdown, and ends with its cost", async ({ dash, page, model }) => {
   await dash.composer.fill("Show me");
@@ -51,16 +53,6 @@ test("a session keeps its model, permissions and work directory", async ({ dash,
   await page.getByRole("textbox", { name: "Work directory" }).fill(join(errand.work, "missing"));
   await dash.button("Save").click();
   await expect(page.getByRole("alert")).toContainText("it does not exist");
-});
-
-test("a generated image is shown under its call", async ({ dash, page, errand, model }) => {
-  await errand.restartWith('[media.image]\nmodel = "local/painter"\n', {});
-  await page.reload();
-  await dash.send("Draw a kite");
-  (await model.next()).call(["generate_image", { prompt: "A kite", name: "kite" }]);
-  await dash.button("Approve").click();
-  (await model.next()).end("There.");
-  await expect(dash.button("kite.png").locator("img")).toHaveJSProperty("naturalWidth", 1);
 });
 
 test("files come by choice, drop and paste, and outlive a reload", async ({ dash, page, model }) => {

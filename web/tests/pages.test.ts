@@ -3,8 +3,9 @@
 import { join } from "node:path";
 import type { Page } from "@playwright/test";
 import axe from "axe-core";
-import { expect, PHONE, patch, test } from "./support";
+import { expect, PHONE, patch, test, untilTold } from "./support";
 import { addSkill, addTools, guardedServer, MCP_SERVER } from "./support/library";
+import { MEDIA } from "./support/media";
 
 async function inspect(page: Page, name: string) {
   if (await page.evaluate(() => !("axe" in window))) await page.evaluate(axe.source);
@@ -58,7 +59,7 @@ def total(lines, vat):
 
 for (const [device, options] of Object.entries({ desktop: {}, phone: PHONE })) {
   test.describe(device, () => {
-    test.use({ ...options, deviceScaleFactor: process.env.SHOTS ? 2 : 1 });
+    test.use({ ...options, moreConfig: MEDIA, deviceScaleFactor: process.env.SHOTS ? 2 : 1 });
 
     test("the pages in use have no serious finding", async ({ dash, page, errand, model }) => {
       model.always = (turn) => turn.end("The rounding is to the nearest cent.");
@@ -177,6 +178,82 @@ for (const [device, options] of Object.entries({ desktop: {}, phone: PHONE })) {
         await inspect(page, `${tab}-dialog`);
         await page.keyboard.press("Escape");
       }
+    });
+
+    test("long work, commands and media have no serious finding", async ({ dash, page, errand, model }) => {
+      const schedule = (draft: object) =>
+        errand.api<{ id: string; session_id: string }>("POST", "/v1/schedules", {
+          zone: "Europe/Berlin",
+          ...draft,
+        });
+      const watch = await schedule({
+        title: "Watch the ferry timetable",
+        task: "Read https://example.com/ferries and tell me what changed.",
+        cron: "0 8 29 2 *",
+        tools: ["edit_file"],
+      });
+      const plants = await schedule({ reminder: "Water the plants", at: "in 3d" });
+      const backup = await schedule({ task: "Check last night’s backup", cron: "30 6 1 1 *" });
+      await errand.api("POST", `/v1/schedules/${backup.id}/pause`);
+      await errand.api("POST", `/v1/schedules/${plants.id}/run`);
+      await errand.api("POST", `/v1/schedules/${watch.id}/run`);
+      (await model.next()).end("One change: the **07:40** crossing now leaves at **07:55** on weekdays.");
+      await expect
+        .poll(() => errand.api("GET", `/v1/sessions/${watch.session_id}`))
+        .toMatchObject({ unread: 1 });
+      await page.reload();
+
+      await dash.go("#/schedules");
+      await expect(page.getByRole("main")).toContainText("Paused");
+      await inspect(page, "schedules");
+      await dash.button("New schedule").click();
+      await page.getByLabel("What to do").fill("Sum up the new support mail.");
+      await expect(page.getByRole("dialog")).toContainText("Budget");
+      await inspect(page, "schedule-form");
+      await page.getByText("More options").click();
+      await inspect(page, "schedule-options");
+      await dash.button("Cancel").click();
+      await dash.go(`#/schedules/${watch.id}`);
+      await expect(page.getByRole("main")).toContainText("07:55");
+      await inspect(page, "schedule");
+
+      await errand.api("PATCH", `/v1/sessions/${watch.session_id}`, { permissions: "allow_all" });
+      await dash.go(`#/chat/${watch.session_id}`);
+      await dash.send("Make a poster of it, and read it out.");
+      (await model.next()).call(
+        ["run_tool", { name: "generate_image", args: { prompt: "A poster of the timetable" } }],
+        ["run_tool", { name: "generate_audio", args: { text: "The 07:40 now leaves at 07:55." } }],
+      );
+      const next = await model.next();
+      await dash.button("Play speech.wav").click();
+      await expect(page.locator("audio, img.picture")).toHaveCount(2);
+      await inspect(page, "chat-media");
+
+      next.call(untilTold("print"), [
+        "run_tool",
+        { name: "subagents", args: { task: "Find the trains that meet it" } },
+      ]);
+      (await model.next()).call(
+        ["find_files", { mode: "search", pattern: "07:55" }],
+        ["read_files", { paths: ["trains.csv"] }],
+      );
+      await model.next();
+      await expect(page.getByRole("list", { name: "The subagent’s steps" })).toContainText("failed");
+      await page.getByText("1 in the background").click();
+      await dash.composer.fill("/status");
+      await dash.button("Send").click();
+      await expect(dash.button("Dismiss")).toBeVisible();
+      await inspect(page, "chat-command");
+      await dash.button("Dismiss").click();
+      await inspect(page, "chat-work");
+      await dash.composer.fill("/");
+      await expect(page.getByRole("listbox")).toBeVisible();
+      await inspect(page, "chat-completion");
+
+      await dash.go("#/running");
+      await dash.button(/^sh /).click();
+      await expect(page.locator(".output")).toContainText("print");
+      await inspect(page, "running");
     });
 
     test.describe("with no model", () => {

@@ -1,40 +1,46 @@
 // Hooks that load from the API and act on it, with the states that a page must show meanwhile.
 
-import { useCallback, useEffect, useRef, useState } from "preact/hooks";
+import { useCallback, useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { reconnections, visible } from "../app/connection";
-import { get, messageOf } from "./client";
+import { get, hasCode, messageOf } from "./client";
 import type { Paged } from "./types";
 
 export interface Resource<T> {
   /** What came last, which stays while the next is loading. */
   data?: T;
   error?: string;
+  isGone?: boolean;
   reload(): Promise<unknown>;
 }
 
 /** Loads `path`, and again after each reconnection. A reply that has been overtaken is dropped. */
 export function useResource<T>(path: string): Resource<T> {
-  const [state, setState] = useState<{ data?: T; error?: string }>({});
+  const [state, setState] = useState<Omit<Resource<T>, "reload">>({});
   const latest = useRef(0);
   const reload = useCallback(() => {
     const turn = ++latest.current;
     return get<T>(path).then(
       (data) => turn === latest.current && setState({ data }),
-      (error) => turn === latest.current && setState(({ data }) => ({ data, error: messageOf(error) })),
+      (error) =>
+        turn === latest.current &&
+        setState(({ data }) => ({ data, error: messageOf(error), isGone: hasCode(error, "not_found") })),
     );
   }, [path]);
   useEffect(() => reconnections.subscribe(reload), [reload]);
   return { ...state, reload };
 }
 
-/** While `busy` holds and the tab is in view, loads the resource again a moment after each reply. */
-export function useRefresh({ data, error, reload }: Resource<unknown>, busy: boolean, afterMs = 2000) {
-  const wanted = busy && visible.value && !error;
+export const POLL_MS = 2000;
+
+/** While the tab is in view, loads the resource again `afterMs` after each reply, if that is given. */
+export function useRefresh({ data, error, reload }: Resource<unknown>, afterMs?: number) {
+  const wanted = afterMs !== undefined && visible.value && !error;
+  const due = useMemo(() => Date.now() + (afterMs ?? 0), [data, afterMs === undefined]);
   useEffect(() => {
     if (!wanted) return;
-    const timer = setTimeout(reload, afterMs);
+    const timer = setTimeout(reload, due - Date.now());
     return () => clearTimeout(timer);
-  }, [wanted, data, reload, afterMs]);
+  }, [wanted, due, reload]);
 }
 
 /** The pages of `path` so far, and `more` while there are others. `path` has a query. */

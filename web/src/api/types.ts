@@ -23,6 +23,7 @@ export interface Settings {
   permissions: string;
   work_dir: string | null;
   guide: boolean;
+  persona?: string | null;
 }
 
 export interface Session extends Settings {
@@ -32,6 +33,9 @@ export interface Session extends Settings {
   run_id: string | null;
   front_end: string | null;
   waiting: boolean;
+  /** Results of schedules that nobody has seen. */
+  unread: number;
+  schedules: number;
   tokens: number;
   cost_usd: number | null;
 }
@@ -118,6 +122,7 @@ export type SessionEvent = { seq?: number; at: number; run_id: string } & (
   | { type: "question"; question: Question }
   | { type: "question_settled"; question_id: string; settlement: Settlement }
   | { type: "notice"; text: string }
+  | { type: "schedule_result"; schedule_id: string; title: string; text: string; failed: boolean }
   | ({ type: "run_ended" } & Outcome)
 );
 
@@ -255,4 +260,69 @@ export interface Note {
   text: string;
   pinned: boolean;
   updated_at: number;
+}
+
+export interface Command {
+  name: string;
+  about: string;
+  argument: string | null;
+}
+
+/** A conversation in Telegram or Discord. */
+export interface Chat {
+  id: string;
+  platform: string;
+  title: string;
+  is_group: boolean;
+  role: "owner" | "guest";
+}
+
+export interface Firing {
+  id: number;
+  due_at: number;
+  manual: boolean;
+  status: "running" | "done" | "quiet" | "failed" | "cancelled" | "missed" | "skipped";
+  /** Markdown if it is done, else plain. */
+  text: string;
+  denied: string[];
+  usage: Usage;
+  run_session_id: string | null;
+  delivery: "none" | "pending" | "delivered" | "failed" | "unread" | "read";
+  delivery_error: string | null;
+}
+
+export interface Schedule {
+  id: string;
+  title: string;
+  kind: "task" | "reminder";
+  text: string;
+  cron: string | null;
+  at: number | null;
+  zone: string | null;
+  check: string | null;
+  tools: string[];
+  hosts: string[];
+  secrets: string[];
+  network: boolean;
+  budget_usd: number;
+  budget_tokens: number;
+  when: string;
+  state: "active" | "paused" | "done";
+  problem: string | null;
+  next: number[];
+  last: Firing | null;
+  session_id: string;
+  chat: string | null;
+  work_dir: string;
+  model: string | null;
+}
+
+export interface Job {
+  id: string;
+  kind: "command" | "subagent" | "firing";
+  background: boolean;
+  title: string;
+  session_id: string;
+  run_session_id: string | null;
+  started_at: number;
 }

@@ -23,3 +23,6 @@ export function go(href: string, how: "pushState" | "replaceState" = "pushState"
 
 export const chatHref = (id: string, at?: number) =>
   `#/chat/${encodeURIComponent(id)}${at ? `?at=${at}` : ""}`;
+
+/** The session of a subagent or a firing, which is only to be read. */
+export const stepsHref = (id: string) => `${chatHref(id)}?steps`;

@@ -1,8 +1,9 @@
-// What several pages share: the model catalog, and the most recent sessions.
+// What several pages share: the model catalog, the most recent sessions, and when they will have news.
 
-import { effect, signal, untracked } from "@preact/signals";
+import { computed, effect, signal, untracked } from "@preact/signals";
 import { get, messageOf } from "../api/client";
-import type { Catalog, Session } from "../api/types";
+import type { Catalog, Schedule, Session } from "../api/types";
+import { quietFor } from "../work/timing";
 import { offline, pending, reconnections, visible } from "./connection";
 
 /** While a listed session works, its mark is kept true this often. Nothing is asked while all are idle. */
@@ -31,6 +32,12 @@ function shared<T>(path: string) {
 
 export const catalog = shared<Catalog>("/v1/catalog");
 export const recent = shared<{ sessions: Session[] }>("/v1/sessions?limit=30");
+const upcoming = shared<{ schedules: Schedule[] }>("/v1/schedules?limit=100");
+
+/** In this order, so that a firing is either seen to be running or counted as unread. */
+export const schedulesChanged = () => upcoming.reload().then(recent.reload);
+
+const scheduled = computed(() => recent.data.value?.sessions.reduce((sum, one) => sum + one.schedules, 0));
 
 export function keepFresh(): () => void {
   const stops = [
@@ -46,6 +53,17 @@ export function keepFresh(): () => void {
       const busy = recent.data.value?.sessions.some((session) => session.run_id && !session.waiting);
       if (!busy || !visible.value || offline.value) return;
       const timer = setTimeout(recent.reload, BUSY_REFRESH_MS);
+      return () => clearTimeout(timer);
+    }),
+    effect(() => {
+      void reconnections.value;
+      if (scheduled.value && visible.value) untracked(schedulesChanged);
+    }),
+    // A firing marks its session as unread.
+    effect(() => {
+      const wait = quietFor(upcoming.data.value?.schedules ?? []);
+      if (wait === undefined || !visible.value || offline.value) return;
+      const timer = setTimeout(schedulesChanged, wait);
       return () => clearTimeout(timer);
     }),
   ];

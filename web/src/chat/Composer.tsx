@@ -1,13 +1,16 @@
 // Where a message is written, with its files and the session's settings.
 
-import { ArrowUp, Paperclip, Square, Upload } from "lucide-preact";
+import { ArrowUp, Paperclip, Square, Upload, X } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { reconnections } from "../app/connection";
+import { Scrollable } from "../text/Code";
+import { Markdown } from "../text/Markdown";
 import { IconButton } from "../ui/buttons";
 import { isTouch } from "../ui/Page";
 import { Problem } from "../ui/states";
 import { DraftFile } from "./attachments";
+import { useCompletion } from "./Completion";
 import type { Draft } from "./draft";
 
 interface Props {
@@ -16,17 +19,19 @@ interface Props {
   submit(): void;
   /** Given while a run is in progress. */
   stop?(): void;
+  workDir?: string | null;
   /** The settings. */
   children: ComponentChildren;
 }
 
-export function Composer({ draft, placeholder, submit, stop, children }: Props) {
+export function Composer({ draft, placeholder, submit, stop, workDir, children }: Props) {
   const field = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
   const { text } = draft.saved.value;
   const files = draft.files.value;
   const attach = (more: Iterable<File>) => draft.setFiles([...draft.files.value, ...more]);
   const dragging = useFileDrop(attach);
+  const completion = useCompletion(draft, workDir);
 
   const latestSubmit = useRef(submit);
   latestSubmit.current = submit;
@@ -38,6 +43,7 @@ export function Composer({ draft, placeholder, submit, stop, children }: Props) 
   function onKeyDown(event: KeyboardEvent) {
     // Safari ends a composition before it reports the Enter that confirmed it, as key code 229.
     if (event.isComposing || event.keyCode === 229) return;
+    if (completion.onKey(event)) return event.preventDefault();
     if (event.key === "Escape") stop?.();
     if (event.key !== "Enter" || event.shiftKey || (isTouch() && !event.ctrlKey && !event.metaKey)) return;
     event.preventDefault();
@@ -55,7 +61,9 @@ export function Composer({ draft, placeholder, submit, stop, children }: Props) 
   return (
     <>
       <Problem text={draft.problem.value} />
+      {draft.answer.value && <Answer draft={draft} closed={() => isTouch() || field.current?.focus()} />}
       <div class="composer" aria-busy={draft.sending.value}>
+        {completion.list}
         {files.length > 0 && (
           <ul class="files" aria-label="Files to send">
             {files.map((file, index) => (
@@ -76,6 +84,7 @@ export function Composer({ draft, placeholder, submit, stop, children }: Props) 
             onInput={(event) => draft.write(event.currentTarget.value)}
             onKeyDown={onKeyDown}
             onPaste={onPaste}
+            {...completion.field}
           />
         </div>
         <div class="composer-bar">
@@ -117,6 +126,21 @@ export function Composer({ draft, placeholder, submit, stop, children }: Props) 
         </p>
       )}
     </>
+  );
+}
+
+function Answer({ draft, closed }: { draft: Draft; closed(): void }) {
+  function close() {
+    draft.answer.value = "";
+    closed();
+  }
+  return (
+    <section class="card command-reply" aria-label="The command’s reply">
+      <Scrollable class="answer">
+        <Markdown text={draft.answer.value} />
+      </Scrollable>
+      <IconButton icon={X} label="Dismiss" onClick={close} />
+    </section>
   );
 }
 

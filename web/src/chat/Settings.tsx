@@ -11,6 +11,8 @@ import { Chip, Choice, type Options, SelectField, TextField } from "../ui/fields
 import { narrow } from "../ui/Page";
 import { toastError } from "../ui/toast";
 
+export const DEFAULT_DIR = "~/errand";
+
 export const DEFAULT_SETTINGS: Settings = {
   model: "auto",
   reasoning: "auto",
@@ -89,14 +91,14 @@ function SettingsDialog({ settings, change }: Props) {
     onChange: (value: string) => setPatch({ ...patch, [name]: value }),
   });
   // Emptying the field goes back to the default directory.
-  const emptied = settings.work_dir ? "~/errand" : null;
+  const emptied = settings.work_dir ? DEFAULT_DIR : null;
   const save = () =>
     change(patch.work_dir == null ? patch : { ...patch, work_dir: patch.work_dir.trim() || emptied });
   return (
     <FormDialog title="Session settings" verb="Save" action={save}>
       <TextField
         label="Work directory"
-        placeholder="~/errand"
+        placeholder={DEFAULT_DIR}
         hint="A folder on the machine where Errand runs. Commands start there."
         {...bound("work_dir")}
       />

@@ -10,7 +10,7 @@ import { IconButton } from "../ui/buttons";
 import { Problem } from "../ui/states";
 import { toastError } from "../ui/toast";
 import type { Conversation } from "./conversation";
-import { Reply, TurnEnd, UserMessage } from "./rows";
+import { Reply, ScheduleResult, TurnEnd, UserMessage } from "./rows";
 import { ToolCard } from "./ToolCard";
 import type { Row } from "./transcript";
 
@@ -178,6 +178,8 @@ function Rows(props: { conversation: Conversation; rows: Row[]; found?: number; 
           return <Reply text={row.message.text} reasoning={row.message.reasoning} />;
         case "call":
           return <ToolCard {...row} conversation={conversation} />;
+        case "result":
+          return <ScheduleResult {...row.message} />;
         case "notice":
           return (
             <p class="notice">

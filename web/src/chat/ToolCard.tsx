@@ -3,13 +3,15 @@
 import { useComputed } from "@preact/signals";
 import { Check, ChevronRight } from "lucide-preact";
 import { memo } from "preact/compat";
-import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import { url } from "../api/client";
 import { QuestionCard } from "../questions/QuestionCard";
-import { Diff, DiffExtent, Exact, Scrollable } from "../text/Code";
-import { SentFile } from "./attachments";
+import { Diff, DiffExtent, Exact, Output, Scrollable } from "../text/Code";
+import { Markdown } from "../text/Markdown";
+import { StoredFile } from "./attachments";
 import { TodoList } from "./Checklist";
 import type { Conversation } from "./conversation";
+import { Steps } from "./Steps";
 import { type Args, describe } from "./tools";
 import type { CallRow } from "./transcript";
 
@@ -22,10 +24,11 @@ export const ToolCard = memo((props: CallRow & { conversation: Conversation }) =
   const [chosen, setChosen] = useState<boolean>();
   if (question) return <QuestionCard key={question.id} question={question} />;
 
-  const open = chosen ?? (!result && !!output);
+  const open = chosen ?? (!result && !!output && !view.isAgent);
   const { diff, todo, file } = result?.display ?? {};
   const failure = (settlement && REFUSALS[settlement.outcome]) ?? (result?.is_error ? "Failed" : undefined);
   const printed = result?.text ?? output;
+  const answer = view.isAgent && !failure && result?.text;
   return (
     <div class="tool">
       <button type="button" class="tool-line" aria-expanded={open} onClick={() => setChosen(!open)}>
@@ -36,24 +39,32 @@ export const ToolCard = memo((props: CallRow & { conversation: Conversation }) =
         </code>
         {diff && <DiffExtent diff={diff} />}
         {failure && <span class={failure === "Failed" ? "badge bad" : "badge"}>{failure}</span>}
-        {!failure && result && <Check class="good" role="img" aria-label="Done" />}
+        {!failure && result && view.isJob && <span class="badge">Started</span>}
+        {!failure && result && !view.isJob && <Check class="good" role="img" aria-label="Done" />}
         {!failure && !result && !conversation.transcript.value.asking && (
           <span class="spinner" role="img" aria-label="Running" />
         )}
         <ChevronRight class="caret" />
       </button>
-      {view.Progress && <view.Progress {...props} args={view.args ?? {}} />}
-      {file && result && (
-        <ul class="files generated">
-          <SentFile name={file} path={conversation.path + url`/attachments/${result.run_id}/${file}`} />
-        </ul>
+      {view.isAgent && output && !result && !open && <Steps output={output} />}
+      {result && file && (
+        <StoredFile
+          name={file}
+          path={conversation.path + url`/attachments/${result.run_id}/${file}`}
+          description={view.subject}
+        />
       )}
       {open && (
         <div class="tool-body">
           {todo && <TodoList items={todo} />}
           {diff && <Diff diff={diff} />}
           {!todo && call.arguments && <Arguments args={view.args ?? { arguments: call.arguments }} />}
-          {!todo && printed && <Output text={printed} follow={!result} />}
+          {!todo && !answer && printed && <Output text={printed} follow={!result} />}
+          {answer && (
+            <Scrollable class="answer">
+              <Markdown text={answer} />
+            </Scrollable>
+          )}
         </div>
       )}
     </div>
@@ -73,22 +84,6 @@ function Arguments({ args }: { args: Args }) {
           </div>
         ))}
       </dl>
-    </Scrollable>
-  );
-}
-
-// biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal's colours and cursor moves
-const ESCAPES = /\x1b\[[0-9;?]*[A-Za-z]/g;
-
-function Output({ text, follow }: { text: string; follow: boolean }) {
-  const pre = useRef<HTMLPreElement>(null);
-  useLayoutEffect(() => {
-    const box = pre.current?.parentElement;
-    if (box && follow) box.scrollTop = box.scrollHeight;
-  });
-  return (
-    <Scrollable class="output">
-      <pre ref={pre}>{text.replace(ESCAPES, "")}</pre>
     </Scrollable>
   );
 }

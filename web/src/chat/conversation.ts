@@ -1,11 +1,11 @@
 // One open session: its past from the history, and its present from the event stream.
 
 import { batch, computed, effect, signal, untracked } from "@preact/signals";
-import { get, hasCode, url } from "../api/client";
+import { call, get, hasCode, url } from "../api/client";
 import { follow } from "../api/stream";
 import type { Paged, Session, SessionEvent } from "../api/types";
 import { reconnections, visible } from "../app/connection";
-import { recent } from "../app/store";
+import { recent, schedulesChanged } from "../app/store";
 import { announce } from "../ui/toast";
 import { arrange } from "./transcript";
 
@@ -38,6 +38,8 @@ export class Conversation {
   readonly edits = signal<Record<string, string[]>>({});
   /** Counts the messages sent from this page. */
   readonly sent = signal(0);
+  /** Counts the events after which other background jobs may be running. */
+  readonly steps = signal(0);
 
   private after = 0;
   private arrived: (SessionEvent | "opened")[] = [];
@@ -56,10 +58,22 @@ export class Conversation {
         ? untracked(() => this.listen())
         : undefined;
     });
+    const read = effect(() => {
+      const listed = recent.data.value?.sessions.find(({ id }) => id === this.id);
+      const unread = (listed ?? this.session.value)?.unread;
+      if (unread && this.loaded.value && visible.value)
+        untracked(() => this.markRead(!!listed).catch(() => {}));
+    });
     return () => {
       unwatch();
       stop();
+      read();
     };
+  }
+
+  private async markRead(isListed: boolean) {
+    await call("POST", `${this.path}/read`);
+    if (isListed) await recent.reload();
   }
 
   async load() {
@@ -170,7 +184,12 @@ export class Conversation {
     }
     const stored = events.filter((event) => event.seq !== undefined);
     if (stored.length) this.events.value = [...this.events.value, ...stored];
+    if (stored.some((event) => event.type === "tool_result" && event.tool.startsWith("background_")))
+      this.steps.value++;
+    // A result is stored a moment before it counts as unread.
+    if (stored.some(({ type }) => type === "schedule_result")) void schedulesChanged();
     if (stored.some(({ type }) => type === "run_started" || type === "run_ended")) {
+      this.steps.value++;
       void this.refresh();
       void recent.reload();
     }
@@ -202,6 +221,9 @@ export class Conversation {
         announce(
           event.question.kind === "confirm" ? "Errand needs your approval." : "Errand has a question.",
         );
+        break;
+      case "schedule_result":
+        announce(event.text);
         break;
       case "run_ended":
         announce(

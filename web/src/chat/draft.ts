@@ -37,6 +37,8 @@ export class Draft {
   readonly files = signal<File[]>([]);
   readonly sending = signal(false);
   readonly problem = signal<string | undefined>(undefined);
+  /** The reply to a slash command, which no history holds. */
+  readonly answer = signal("");
   private readonly name: string;
   private readonly restored: Promise<void>;
 
@@ -103,6 +105,22 @@ export class Draft {
     return Date.now() - (this.saved.peek().sentAt ?? 0) < RESEND_MS;
   }
 
+  /** Gives the text to `command`, which tells whether it was one. Returns whether nothing is left to send. */
+  async carryOut(command: (text: string) => Promise<boolean>) {
+    if (this.sending.value) return true;
+    this.sending.value = true;
+    this.answer.value = "";
+    try {
+      if (!(await command(this.saved.value.text))) return false;
+      this.edit({ text: "" });
+    } catch (error) {
+      this.problem.value = messageOf(error);
+    } finally {
+      this.sending.value = false;
+    }
+    return true;
+  }
+
   /** `target` names the session, given any that an earlier attempt made. Returns it once the message is stored. */
   async submit(
     target: (earlier?: string) => Promise<string>,
@@ -113,6 +131,7 @@ export class Draft {
     const { text, key = newKey(), session: earlier } = this.saved.value;
     this.sending.value = true;
     this.problem.value = undefined;
+    this.answer.value = "";
     this.save({ key, sentAt: Date.now() });
     try {
       const attachments = await Promise.all(this.files.value.map(encode));

@@ -1,6 +1,6 @@
-// The rows of a transcript other than tool calls: messages, replies and the end of a turn.
+// The rows of a transcript other than tool calls: messages, replies, schedules' results and the end of a turn.
 
-import { ChevronRight, Undo2 } from "lucide-preact";
+import { CalendarClock, ChevronRight, Undo2 } from "lucide-preact";
 import { memo } from "preact/compat";
 import { useState } from "preact/hooks";
 import { call, url } from "../api/client";
@@ -12,9 +12,10 @@ import { Markdown } from "../text/Markdown";
 import { CopyButton } from "../ui/buttons";
 import { confirm } from "../ui/Dialog";
 import { Folded } from "../ui/Folded";
+import { Time } from "../ui/session";
 import { Problem } from "../ui/states";
 import { toast } from "../ui/toast";
-import { SentFile } from "./attachments";
+import { StoredFile } from "./attachments";
 import type { Conversation } from "./conversation";
 import { send } from "./draft";
 
@@ -30,7 +31,9 @@ export const UserMessage = memo(
         {attachments && (
           <ul class="files">
             {attachments.map((name) => (
-              <SentFile key={name} name={name} path={props.path + url`/attachments/${run_id}/${name}`} />
+              <li key={name}>
+                <StoredFile name={name} path={props.path + url`/attachments/${run_id}/${name}`} />
+              </li>
             ))}
           </ul>
         )}
@@ -66,6 +69,19 @@ export const Reply = memo(
     );
   },
 );
+
+export const ScheduleResult = memo(({ schedule_id, title, text, failed, at }: EventOf<"schedule_result">) => (
+  <article class="card result" aria-label={`Schedule: ${title}`}>
+    <header class="hint">
+      <CalendarClock />
+      <a href={url`#/schedules/${schedule_id}`}>Schedule</a>
+      {failed && <span class="badge bad">Failed</span>}
+      <span class="spacer" />
+      <Time at={at} />
+    </header>
+    <Markdown text={text} />
+  </article>
+));
 
 const STOPPED: Record<NonNullable<Outcome["stopped"]>, string> = {
   round_limit: "It reached its limit of tool rounds",

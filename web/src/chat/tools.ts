@@ -1,9 +1,11 @@
 // How each tool's calls are shown. A tool that is not listed gets its name, arguments and result.
 
 import {
+  Activity,
   AudioLines,
   BookOpen,
   Bot,
+  CalendarClock,
   FilePen,
   FileText,
   FolderSearch,
@@ -19,9 +21,7 @@ import {
   Terminal,
   Wrench,
 } from "lucide-preact";
-import type { ComponentType } from "preact";
 import type { Call } from "../api/types";
-import type { CallRow } from "./transcript";
 
 /** As the model wrote them, so of any shape. */
 export type Args = Record<string, unknown>;
@@ -31,8 +31,10 @@ interface ToolView {
   verb: string;
   /** The arguments that name what it works on. The first that is given is shown. */
   subject?: string[];
-  /** Drawn under the card's line, open or not: for nested progress, such as a subagent's. */
-  Progress?: ComponentType<CallRow & { args: Args }>;
+  /** Its live output is a subagent's steps, and its result Markdown. */
+  isAgent?: boolean;
+  /** Its result says only that the work has begun. */
+  isJob?: boolean;
 }
 
 const VIEWS = new Map<string, ToolView>([
@@ -44,16 +46,18 @@ const VIEWS = new Map<string, ToolView>([
   ["fetch_page", { icon: Globe, verb: "Fetch", subject: ["url"] }],
   ["search_web", { icon: Search, verb: "Search", subject: ["query"] }],
   ["find_tools", { icon: Wrench, verb: "Find tools", subject: ["query"] }],
-  ["subagents", { icon: Bot, verb: "Subagent", subject: ["task"] }],
-  ["background_subagents", { icon: Bot, verb: "Subagent in the background", subject: ["task"] }],
-  ["background_command", { icon: Terminal, verb: "Run in the background", subject: ["argv"] }],
+  ["subagents", { icon: Bot, verb: "Subagent", subject: ["task"], isAgent: true }],
+  ["background_subagents", { icon: Bot, verb: "Subagent in the background", subject: ["task"], isJob: true }],
+  ["background_command", { icon: Terminal, verb: "Run in the background", subject: ["argv"], isJob: true }],
+  ["background_jobs", { icon: Activity, verb: "Background jobs", subject: ["action"] }],
+  ["schedules", { icon: CalendarClock, verb: "Schedule", subject: ["title", "task", "reminder", "action"] }],
+  ["transcribe_audio", { icon: AudioLines, verb: "Transcribe", subject: ["path"] }],
+  ["generate_image", { icon: Image, verb: "Make an image", subject: ["prompt"] }],
+  ["generate_audio", { icon: AudioLines, verb: "Make audio", subject: ["text"] }],
   ["store_secret", { icon: KeyRound, verb: "Store the secret", subject: ["name"] }],
   ["run_skill", { icon: BookOpen, verb: "Use the skill", subject: ["name"] }],
   ["find_note", { icon: StickyNote, verb: "Find notes", subject: ["query"] }],
   ["edit_note", { icon: StickyNote, verb: "Edit a note", subject: ["text"] }],
-  ["generate_image", { icon: Image, verb: "Draw", subject: ["prompt"] }],
-  ["generate_audio", { icon: AudioLines, verb: "Speak", subject: ["text"] }],
-  ["transcribe_audio", { icon: AudioLines, verb: "Transcribe", subject: ["path"] }],
   ["write_todo", { icon: ListChecks, verb: "Update the checklist" }],
   ["ask_user", { icon: MessageCircleQuestion, verb: "Ask you" }],
 ]);

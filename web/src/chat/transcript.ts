@@ -20,6 +20,7 @@ export type Row = {
   | { kind: "reply"; message: EventOf<"assistant_message"> }
   | CallRow
   | { kind: "notice"; text: string }
+  | { kind: "result"; message: EventOf<"schedule_result"> }
   | { kind: "end"; outcome: EventOf<"run_ended">; startedAt?: number }
 );
 
@@ -43,6 +44,8 @@ export function arrange(events: SessionEvent[]): Transcript {
   const calls = new Map<string, CallRow>();
   const asked = new Map<string, CallRow>();
   const open = new Map<string, number | undefined>();
+  /** The run that started last, until the model replies in it. */
+  let silent: string | undefined;
   let nextReplyKey = "reply";
   let checklist: Todo[] | undefined;
   let workDir: string | undefined;
@@ -73,6 +76,7 @@ export function arrange(events: SessionEvent[]): Transcript {
       case "run_started":
         takeUp(false);
         open.set(run, event.at);
+        silent = run;
         workDir = event.work_dir;
         nextReplyKey = `reply${seq}`;
         if (checklist?.every((item) => item.status === "done")) checklist = undefined;
@@ -82,6 +86,7 @@ export function arrange(events: SessionEvent[]): Transcript {
         break;
       case "assistant_message":
         underWay();
+        silent = undefined;
         if (event.text.trim() || event.reasoning)
           rows.push({ kind: "reply", seq, key: nextReplyKey, message: event });
         nextReplyKey = `reply${seq}`;
@@ -108,8 +113,14 @@ export function arrange(events: SessionEvent[]): Transcript {
       case "notice":
         rows.push({ kind: "notice", ...place, text: event.text });
         break;
+      case "schedule_result":
+        rows.push({ kind: "result", ...place, message: event });
+        break;
       case "run_ended":
         takeUp(false);
+        // Errand's own words, as after `/compact`.
+        if (silent === run && event.status === "done" && event.text)
+          rows.push({ kind: "notice", seq, key: `${seq}.said`, text: event.text });
         rows.push({ kind: "end", ...place, outcome: event, startedAt: open.get(run) });
         open.delete(run);
         break;

@@ -4,7 +4,7 @@ import { ChevronRight, Plug, Trash2 } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { split } from "shlex";
 import { call, get, url } from "../api/client";
-import { useAction, useRefresh, useResource } from "../api/resource";
+import { POLL_MS, useAction, useRefresh, useResource } from "../api/resource";
 import type { McpServer } from "../api/types";
 import { Exact, Ticked } from "../text/Code";
 import { counted } from "../text/format";
@@ -30,7 +30,8 @@ const STATES: Record<McpServer["state"], { name: string; tone: string }> = {
 export function Servers() {
   const list = useResource<Listed>(PATH);
   // These change by themselves: by a retry, or by a sign-in in a terminal.
-  useRefresh(list, !!list.data?.servers.some(({ state }) => state !== "ready" && state !== "disabled"));
+  const unsettled = list.data?.servers.some(({ state }) => state !== "ready" && state !== "disabled");
+  useRefresh(list, unsettled ? POLL_MS : undefined);
   return (
     <Section
       title="MCP servers"
@@ -80,14 +81,9 @@ function ServerItem({ server, changed }: { server: McpServer; changed(): void })
   const login = `errand mcp login ${name}`;
   return (
     <li class="tall">
-      <div class="grow">
-        <span class="titled">
-          <span class="name">{name}</span>
-          <span class={`badge ${STATES[state].tone}`}>{STATES[state].name}</span>
-        </span>
-        <code class="hint">
-          <Exact text={target} inline />
-        </code>
+      <div class="grow titled">
+        <span class="name">{name}</span>
+        <span class={`badge ${STATES[state].tone}`}>{STATES[state].name}</span>
       </div>
       {state !== "disabled" && (
         <button
@@ -102,6 +98,9 @@ function ServerItem({ server, changed }: { server: McpServer; changed(): void })
       )}
       <IconButton icon={Trash2} label={`Remove ${name}`} onClick={remove} />
       <div class="below">
+        <code class="hint">
+          <Exact text={target} inline />
+        </code>
         <Problem text={error} />
         {state === "needs_sign_in" ? (
           <>

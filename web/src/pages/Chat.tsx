@@ -6,11 +6,13 @@ import { call, hasCode, messageOf, url } from "../api/client";
 import type { Session, Settings } from "../api/types";
 import { chatHref, go, route } from "../app/route";
 import { catalog, recent } from "../app/store";
+import { Background } from "../chat/Background";
 import { Checklist } from "../chat/Checklist";
 import { Composer } from "../chat/Composer";
+import { obey } from "../chat/commands";
 import { Conversation } from "../chat/conversation";
 import { draftOf } from "../chat/draft";
-import { DEFAULT_SETTINGS, SettingsBar } from "../chat/Settings";
+import { DEFAULT_DIR, DEFAULT_SETTINGS, SettingsBar } from "../chat/Settings";
 import { Thread } from "../chat/Thread";
 import icon from "../icon.svg";
 import { compact, dollars, titleOf } from "../text/format";
@@ -47,6 +49,7 @@ function NewChat() {
   const { settings = {} } = draft.saved.value;
   async function submit() {
     const from = route.value;
+    if (await obey(draft, { create: () => sessionFor(settings) })) return;
     const id = await draft.submit((earlier) => sessionFor(settings, earlier));
     if (!id) return;
     void recent.reload();
@@ -69,7 +72,12 @@ function NewChat() {
         </div>
         <div class="dock">
           <NoModel />
-          <Composer draft={draft} placeholder="Ask a question, or hand over a task" submit={submit}>
+          <Composer
+            draft={draft}
+            placeholder="Ask a question, or hand over a task"
+            submit={submit}
+            workDir={settings.work_dir ?? DEFAULT_DIR}
+          >
             <SettingsBar settings={{ ...DEFAULT_SETTINGS, ...settings }} change={change} />
           </Composer>
         </div>
@@ -95,6 +103,8 @@ function NoModel() {
     </Problem>
   );
 }
+
+const showsSteps = () => route.value.query.has("steps");
 
 function OpenChat({ id }: { id: string }) {
   const conversation = useMemo(() => new Conversation(id), [id]);
@@ -124,7 +134,7 @@ function OpenChat({ id }: { id: string }) {
           </div>
         </div>
       )}
-      <Dock conversation={conversation} />
+      {!showsSteps() && <Dock conversation={conversation} />}
     </>
   );
 }
@@ -157,7 +167,8 @@ function Header({ conversation }: { conversation: Conversation }) {
           {compact(session.tokens)} tokens{session.cost_usd !== null && ` · ${dollars(session.cost_usd)}`}
         </span>
       )}
-      {session && <Menu label="Session actions" items={sessionMenu(session, changed)} />}
+      {showsSteps() && <span class="badge">Steps, read-only</span>}
+      {session && !showsSteps() && <Menu label="Session actions" items={sessionMenu(session, changed)} />}
     </TopBar>
   );
 }
@@ -167,7 +178,9 @@ function Dock({ conversation }: { conversation: Conversation }) {
   const { running, asking, checklist } = conversation.transcript.value;
   const session = sessionOf(conversation);
   const draft = draftOf(id);
+  const workDir = conversation.inheritedDir ?? session?.work_dir ?? null;
   async function submit() {
+    if (await obey(draft, { id })) return conversation.refresh();
     if (
       await draft.submit(
         async () => id,
@@ -185,18 +198,17 @@ function Dock({ conversation }: { conversation: Conversation }) {
   return (
     <div class="dock column">
       <NoModel />
+      <Background conversation={conversation} />
       {checklist && hasPlan && <Checklist items={checklist} />}
       <Composer
         draft={draft}
         placeholder={running ? whileRunning : "Reply"}
         submit={submit}
         stop={running ? stop : undefined}
+        workDir={workDir ?? DEFAULT_DIR}
       >
         {session ? (
-          <SettingsBar
-            settings={{ ...session, work_dir: conversation.inheritedDir ?? session.work_dir }}
-            change={change}
-          />
+          <SettingsBar settings={{ ...session, work_dir: workDir }} change={change} />
         ) : (
           <span class="spacer" />
         )}

@@ -7,6 +7,7 @@ import { askToSignOut } from "../app/Sidebar";
 import { FrontEnds } from "../status/FrontEnds";
 import { Ticked } from "../text/Code";
 import { counted } from "../text/format";
+import { Facts } from "../ui/Facts";
 import { Page, Section } from "../ui/Page";
 import { Time } from "../ui/session";
 import { Loaded, Problem } from "../ui/states";
@@ -59,14 +60,7 @@ function Daemon({ status }: { status: DaemonStatus }) {
   };
   return (
     <Section title="Daemon">
-      <dl class="card list">
-        {Object.entries(facts).map(([name, value]) => (
-          <div key={name}>
-            <dt>{name}</dt>
-            <dd class="grow">{value}</dd>
-          </div>
-        ))}
-      </dl>
+      <Facts facts={facts} />
     </Section>
   );
 }

@@ -1,7 +1,7 @@
 // Code, and text in which every character matters: commands, paths and diffs.
 
 import type { ComponentChild, ComponentChildren } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { CopyButton } from "../ui/buttons";
 import { sanitize } from "./sanitize";
 
@@ -134,5 +134,22 @@ export function DiffExtent({ diff }: { diff: string }) {
 export function Ticked({ text }: { text: string }) {
   return (
     <>{text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part))}</>
+  );
+}
+
+// biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal's colours and cursor moves
+const ESCAPES = /\x1b\[[0-9;?]*[A-Za-z]/g;
+
+/** What a program printed. With `follow`, its end stays in view as it grows. */
+export function Output({ text, follow }: { text: string; follow: boolean }) {
+  const pre = useRef<HTMLPreElement>(null);
+  useLayoutEffect(() => {
+    const box = pre.current?.parentElement;
+    if (box && follow) box.scrollTop = box.scrollHeight;
+  }, [text, follow]);
+  return (
+    <Scrollable class="output">
+      <pre ref={pre}>{text.replace(ESCAPES, "")}</pre>
+    </Scrollable>
   );
 }

@@ -1,10 +1,11 @@
 // The parts that every page is made of.
 
 import { signal } from "@preact/signals";
-import { Menu as Bars, WifiOff } from "lucide-preact";
+import { Menu as Bars, ChevronLeft, WifiOff } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { useEffect, useId } from "preact/hooks";
 import { offline, pending } from "../app/connection";
+import { recent } from "../app/store";
 import { IconButton } from "./buttons";
 
 const phone = matchMedia("(max-width: 820px)");
@@ -26,6 +27,7 @@ export function useTitle(title: string) {
 }
 
 export function TopBar({ children }: { children?: ComponentChildren }) {
+  const hasNews = pending.value?.length || recent.data.value?.sessions.some((session) => session.unread);
   const open = () => {
     drawerOpen.value = true;
   };
@@ -33,7 +35,7 @@ export function TopBar({ children }: { children?: ComponentChildren }) {
     <>
       <div class="top-bar">
         {narrow.value && (
-          <IconButton icon={Bars} label="Menu" class={pending.value?.length ? "dotted" : ""} onClick={open} />
+          <IconButton icon={Bars} label="Menu" class={hasNews ? "dotted" : ""} onClick={open} />
         )}
         {children}
       </div>
@@ -55,7 +57,13 @@ interface Headed {
   children: ComponentChildren;
 }
 
-export function Page({ title, about, actions, children }: Headed) {
+export function Page({
+  title,
+  about,
+  actions,
+  parent,
+  children,
+}: Headed & { parent?: { label: string; href: string } }) {
   useTitle(title);
   return (
     <>
@@ -64,7 +72,12 @@ export function Page({ title, about, actions, children }: Headed) {
         <div class="page">
           <header class="heading">
             <div>
-              <h1>{title}</h1>
+              {parent && (
+                <a class="parent" href={parent.href}>
+                  <ChevronLeft /> {parent.label}
+                </a>
+              )}
+              <h1 dir="auto">{title}</h1>
               {about && <p>{about}</p>}
             </div>
             {actions}

@@ -15,18 +15,19 @@ interface Valued {
 interface TextProps extends Valued {
   placeholder?: string;
   secret?: boolean;
+  type?: "time";
   required?: boolean;
   autofocus?: boolean;
 }
 
-export function TextField({ label, hint, onChange, secret, ...input }: TextProps) {
+export function TextField({ label, hint, onChange, secret, type, ...input }: TextProps) {
   const id = useId();
   return (
     <div class="field">
       <label for={id}>{label}</label>
       <input
         id={id}
-        {...(secret ? { type: "password" } : { type: "text" })}
+        {...(secret ? { type: "password" } : type ? { type } : { type: "text" })}
         autocomplete="off"
         autocapitalize="off"
         spellcheck={false}
@@ -39,7 +40,7 @@ export function TextField({ label, hint, onChange, secret, ...input }: TextProps
   );
 }
 
-interface AreaProps extends Omit<TextProps, "secret"> {
+interface AreaProps extends Omit<TextProps, "secret" | "type"> {
   rows: number;
   /** For what a program reads: in the fixed-width font, and with no corrections. */
   code?: boolean;

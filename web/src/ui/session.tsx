@@ -17,7 +17,7 @@ import { call, download, url } from "../api/client";
 import type { Session } from "../api/types";
 import { recent } from "../app/store";
 import { forgetDraft } from "../chat/draft";
-import { relative, titleOf } from "../text/format";
+import { counted, relative, titleOf } from "../text/format";
 import type { MenuItem } from "./buttons";
 import { confirm, FormDialog, openDialog } from "./Dialog";
 import { TextField } from "./fields";
@@ -39,7 +39,13 @@ export function frontEnd(origin: string | null) {
 
 export function Activity({ session }: { session: Session }) {
   if (session.waiting) return <span class="dot waiting" role="img" aria-label="Waiting for you" />;
-  return session.run_id ? <span class="spinner" role="img" aria-label="Working" /> : null;
+  if (session.run_id) return <span class="spinner" role="img" aria-label="Working" />;
+  if (!session.unread) return null;
+  return (
+    <span class="count unread" role="img" aria-label={counted(session.unread, "unread result")}>
+      {session.unread}
+    </span>
+  );
 }
 
 export function Time({ at }: { at: number }) {
@@ -65,6 +71,9 @@ export function sessionMenu(session: Session, changed: (session?: Session) => vo
     confirm({
       title: "Delete this session?",
       text: `“${titleOf(session)}” is erased for good, with its attachments and the means to undo its edits.`,
+      detail: session.schedules > 0 && (
+        <p class="warn">This also removes {counted(session.schedules, "schedule")} whose results go to it.</p>
+      ),
       verb: "Delete",
       danger: true,
       async action() {

@@ -74,6 +74,7 @@ export class Dashboard {
 
 interface Fixtures {
   hasModel: boolean;
+  moreConfig: string;
   model: Model;
   errand: Errand;
   /** Signed in, on the first page. */
@@ -82,6 +83,7 @@ interface Fixtures {
 
 export const test = base.extend<Fixtures>({
   hasModel: [true, { option: true }],
+  moreConfig: ["", { option: true }],
   // biome-ignore lint/correctness/noEmptyPattern: Playwright reads a fixture's needs from the pattern
   async model({}, use) {
     const model = new Model();
@@ -89,8 +91,10 @@ export const test = base.extend<Fixtures>({
     await use(model);
     expect(model.stop()).toEqual([]);
   },
-  async errand({ model, hasModel }, use) {
-    const errand = hasModel ? new Errand(configured(model.url), { LOCAL_KEY: KEY }) : new Errand("", {});
+  async errand({ model, hasModel, moreConfig }, use) {
+    const errand = hasModel
+      ? new Errand(configured(model.url) + moreConfig, { LOCAL_KEY: KEY })
+      : new Errand("", {});
     await errand.start();
     await use(errand);
     await errand.remove();
@@ -125,6 +129,19 @@ export const patch = (path: string, old: string, replacement: string): [string, 
 export const write = (path: string, content: string): [string, object] => [
   "edit_file",
   { mode: "write", path, content },
+];
+
+/** A background command that prints its name, and ends once there is a file of that name. */
+export const untilTold = (name: string): [string, object] => [
+  "run_tool",
+  {
+    name: "background_command",
+    args: {
+      argv: ["sh", "-c", `echo '<b>${name}</b>'; until [ -e ${name} ]; do sleep 0.1; done`],
+      objective: "Build it",
+      next: "Say so",
+    },
+  },
 ];
 
 export const PHONE = { viewport: { width: 390, height: 800 }, isMobile: true, hasTouch: true };

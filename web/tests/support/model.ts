@@ -4,10 +4,9 @@ import { EventEmitter, once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
+import { MEDIA_ROUTES } from "./media";
 
 export const KEY = "sk-scripted-0123456789abcdef";
-export const PIXEL =
-  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 const MODELS = ["atlas-large", "atlas-mini"];
 
 interface Message {
@@ -150,14 +149,14 @@ export class Model {
 
   private async serve(request: IncomingMessage, response: ServerResponse) {
     const route = `${request.method} ${request.url}`;
-    if (route === "POST /v1/images/generations")
-      return response.end(JSON.stringify({ created: 1, data: [{ b64_json: PIXEL }] }));
-    if (route !== "GET /v1/models" && route !== "POST /v1/chat/completions") {
+    const made = MEDIA_ROUTES[route];
+    if (!made && route !== "GET /v1/models" && route !== "POST /v1/chat/completions") {
       this.faults.push(`a request for ${route}`);
       return refuse(response, 404, "No such route.");
     }
     if (request.headers.authorization !== `Bearer ${KEY}`)
       return refuse(response, 401, "Incorrect API key provided.");
+    if (made) return request.resume().on("end", () => response.end(made));
     if (request.method === "GET") {
       const data = MODELS.map((id) => ({ id, object: "model", created: 1, owned_by: "script" }));
       return response
