@@ -46,7 +46,7 @@ async function telegram() {
   return { url, write: (text: string) => server.emit("written", text) };
 }
 
-test("a guest is paired with a code, and unpaired", async ({ dash, page, errand }) => {
+test("a guest is paired with a code, given a schedule, and unpaired", async ({ dash, page, errand }) => {
   const bot = await telegram();
   await errand.restartWith(`[telegram]\napi_url = "${bot.url}"\n`, {
     TELEGRAM_BOT_TOKEN: `1:${"a".repeat(35)}`,
@@ -58,6 +58,18 @@ test("a guest is paired with a code, and unpaired", async ({ dash, page, errand 
   await dash.button("Close").click();
   await expect(page.getByRole("region", { name: "Chat bots" })).toContainText("@errand_botConnected");
 
+  await expect.poll(() => errand.api("GET", "/v1/chats")).toMatchObject({ chats: [{ id: "tg-7" }] });
+  await dash.go("#/schedules");
+  await dash.button("New schedule").click();
+  await page.getByRole("radio", { name: "A reminder" }).check();
+  await page.getByLabel("What to say").fill("Happy birthday!");
+  await page.getByLabel("Repeats").selectOption("once");
+  await page.getByLabel("When").fill("in 300d");
+  await page.getByLabel("Results go to").selectOption({ label: "Telegram guest: Ann" });
+  await dash.button("Create").click();
+  await expect(page.getByRole("main")).toContainText("are sent to Telegram");
+
+  await dash.go("#/status");
   await dash.button("Unpair Ann").click();
   await dash.button("Unpair").click();
   await expect(page.getByText("Nobody yet.")).toBeVisible();

@@ -2,9 +2,7 @@
 
 import { join } from "node:path";
 import { expect, PHONE, patch, test } from "./support";
-
-const PIXEL =
-  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+import { PIXEL } from "./support/media";
 
 test("a reply streams as Markdown, and ends with its cost", async ({ dash, page, model }) => {
   await dash.composer.fill("Show me");

@@ -19,7 +19,7 @@ test("a generated picture shows and generated speech plays, after a reload too",
   (await model.next()).end("Here they are.");
   await expect(dash.replies).toHaveText(["Here they are."]);
   await page.reload();
-  await expect(page.getByRole("img", { name: "A lighthouse" })).not.toHaveJSProperty("naturalWidth", 0);
+  await expect(page.getByRole("img", { name: "A lighthouse" })).toHaveJSProperty("naturalWidth", 1);
   await dash.button("Play speech.wav").click();
   await expect(page.locator("audio")).toHaveJSProperty("ended", true);
 });

@@ -225,8 +225,9 @@ for (const [device, options] of Object.entries({ desktop: {}, phone: PHONE })) {
         ["run_tool", { name: "generate_audio", args: { text: "The 07:40 now leaves at 07:55." } }],
       );
       const next = await model.next();
+      await expect(page.locator(".picture")).toBeVisible();
       await dash.button("Play speech.wav").click();
-      await expect(page.locator("audio, img.picture")).toHaveCount(2);
+      await expect(page.locator("audio")).toBeVisible();
       await inspect(page, "chat-media");
 
       next.call(untilTold("print"), [

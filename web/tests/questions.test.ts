@@ -77,7 +77,7 @@ test("a subagent's question is asked in its parent's chat, after a reload too", 
   await page.reload();
   await dash.button("Approve").click();
   const child = await model.next();
-  await expect(dash.thread.locator(".output")).toContainText("edit_file");
+  await expect(dash.thread.locator(".steps")).toContainText("Edit");
   child.end("Written.");
   (await model.next()).end("The report is there.");
   await expect(dash.replies).toHaveText(["The report is there."]);

@@ -95,6 +95,16 @@ test("a result marks its session as unread until it is seen, and shows at once i
   await expect(page.getByRole("dialog")).toContainText("This also removes 1 schedule");
 });
 
+test("a schedule that comes due marks its session, with no touch of the page", async ({
+  dash,
+  page,
+  errand,
+}) => {
+  await errand.api("POST", "/v1/schedules", { reminder: "Tea", at: "in 2s" });
+  await dash.page.reload();
+  await expect(page.getByRole("link", { name: "Tea 1 unread result" })).toBeVisible();
+});
+
 test("a subagent's steps show under its call, and it can be watched from the Running page", async ({
   dash,
   page,

@@ -30,7 +30,7 @@ export function StateBadge({ state, problem, last }: Schedule) {
   return state === "done" ? <span class="badge">Finished</span> : null;
 }
 
-/** In the reader's own zone. */
+/** In the reader's own zone, which may not be the schedule's. */
 export const moment = (at: number) =>
   new Date(at).toLocaleString(undefined, {
     weekday: "short",
@@ -39,6 +39,7 @@ export const moment = (at: number) =>
     year: new Date(at).getFullYear() === new Date().getFullYear() ? undefined : "numeric",
     hour: "numeric",
     minute: "2-digit",
+    timeZoneName: "short",
   });
 
 /** `changed` gets the schedule as it now is, or nothing if it was removed. */

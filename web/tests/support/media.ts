@@ -1,8 +1,5 @@
 // What the scripted provider draws, speaks and hears.
 
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
-
 export const MEDIA = `
 [media.image]
 model = "local/painter"
@@ -26,13 +23,14 @@ export const SOUND = Buffer.concat([
   Buffer.alloc(1600),
 ]);
 
-const PICTURE = readFileSync(join(import.meta.dirname, "../../../docs/dashboard.webp"));
+export const PIXEL =
+  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 
 /** The body with which each route answers. */
 export const MEDIA_ROUTES: Record<string, string | Buffer> = {
   "POST /v1/images/generations": JSON.stringify({
     created: 1,
-    data: [{ b64_json: PICTURE.toString("base64") }],
+    data: [{ b64_json: PIXEL }],
   }),
   "POST /v1/audio/speech": SOUND,
   "POST /v1/audio/transcriptions": JSON.stringify({ text: TRANSCRIPT }),
