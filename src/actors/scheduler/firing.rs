@@ -18,7 +18,7 @@ use crate::store::{self, Durability, schedules};
 use crate::{secrets, text};
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 
 /// After this many errors of Errand's own, the firing is failed with the last.
@@ -35,7 +35,11 @@ pub(in crate::actors) fn ids(schedule: &str, firing: i64) -> (SessionId, RunId) 
 pub(super) async fn conduct(agent: Agent, id: i64, slots: Arc<Slots>, stop: CancellationToken) {
     let mut fatal = None;
     for attempt in 1.. {
-        let Err(error) = attempt_once(&agent, id, &slots, &stop, fatal.take()).await else { return };
+        // Boxed once its turn has come, so that a firing takes next to no memory while it waits.
+        let Ok(clerk) = slots.clerks.acquire().await else { return };
+        let Err(error) = Box::pin(attempt_once(&agent, id, &slots, clerk, &stop, fatal.take())).await else {
+            return;
+        };
         tracing::error!(firing = id, %error, "a firing is held up");
         fatal = (attempt >= ATTEMPTS).then_some(error);
         tokio::time::sleep(Duration::from_secs((attempt * 5).min(60))).await;
@@ -46,10 +50,10 @@ async fn attempt_once(
     agent: &Agent,
     id: i64,
     slots: &Slots,
+    clerk: SemaphorePermit<'_>,
     stop: &CancellationToken,
     fatal: Option<Error>,
 ) -> Result<(), Error> {
-    let clerk = slots.clerks.acquire().await.map_err(unavailable)?;
     let found = agent.db().read(move |db| {
         let Some(firing) = firings::find_open(db, id)? else { return Ok(None) };
         let author = firing.schedule.spec.as_ref().ok().and_then(|spec| spec.author.as_deref());
@@ -58,10 +62,10 @@ async fn attempt_once(
         Ok(Some((firing, is_welcome)))
     });
     let Some((firing, is_welcome)) = found.await? else { return Ok(()) };
-    drop(clerk);
     let (session, run) = ids(&firing.schedule.id, id);
     let spec = firing.schedule.spec.clone().unwrap_or_default();
     let work = Work { agent, firing, spec, session, run, is_welcome };
+    let kept = work.is_plain_reminder().then_some(clerk);
     let mut ending = match (fatal.map(|error| error.message), &work.firing.schedule.spec) {
         (Some(why), _) => Ending::failed(why),
         (_, Err(why)) => Ending::failed(why),
@@ -74,7 +78,10 @@ async fn attempt_once(
             None => Ending::new(FiringStatus::Cancelled, ""),
         },
     };
-    let _clerk = slots.clerks.acquire().await.map_err(unavailable)?;
+    let _clerk = match kept {
+        Some(clerk) => clerk,
+        None => slots.clerks.acquire().await.map_err(unavailable)?,
+    };
     if work.spec.terms.kind == ScheduleKind::Task {
         ending = work.wind_up(ending).await?;
     }
@@ -92,9 +99,13 @@ struct Work<'a> {
 }
 
 impl Work<'_> {
+    fn is_plain_reminder(&self) -> bool {
+        self.spec.terms.kind == ScheduleKind::Reminder && self.spec.terms.check.is_none()
+    }
+
     async fn carry_out(&self, slots: &Semaphore) -> Result<Ending, Error> {
         let terms = &self.spec.terms;
-        if terms.kind == ScheduleKind::Reminder && terms.check.is_none() {
+        if self.is_plain_reminder() {
             return Ok(Ending::new(FiringStatus::Done, &terms.text));
         }
         let _slot = slots.acquire().await.map_err(unavailable)?;
@@ -297,6 +308,8 @@ fn note(record: &Record, ending: &mut Ending) {
     match record {
         Record::CallFinished { tool, output, .. } => {
             ending.read_web |= output.learned.links.is_some();
+            // A subagent's spending is counted from its own journal.
+            output.usage.iter().filter(|_| tool != "subagents").for_each(|usage| ending.usage.add(usage));
             let denied =
                 gate::denied_in_firing(output).map(|title| format!("{tool} {title}").trim().to_owned());
             let has_room = ending.denied.len() < MAX_DENIED;
