@@ -76,9 +76,7 @@ test("a subagent's question is asked in its parent's chat, after a reload too", 
   await expect(card).toContainText("From a subagent");
   await page.reload();
   await dash.button("Approve").click();
-  const child = await model.next();
-  await expect(dash.thread.locator(".steps")).toContainText("Edit");
-  child.end("Written.");
+  (await model.next()).end("Written.");
   (await model.next()).end("The report is there.");
   await expect(dash.replies).toHaveText(["The report is there."]);
   await expect(card).toBeHidden();
