@@ -1,22 +1,23 @@
 //! The sandbox for commands: one policy, and the backends that hold it.
 
-#[cfg(target_os = "linux")]
-#[path = "linux/mod.rs"]
-mod backend;
-#[cfg(not(target_os = "linux"))]
-#[path = "unsupported.rs"]
-mod backend;
 mod environment;
 mod git;
 mod links;
+#[cfg(target_os = "linux")]
+mod linux;
 mod policy;
+mod probe;
+pub mod seatbelt;
 mod toolchains;
 
-pub use backend::Backend;
 pub use environment::{command_env, is_standard_variable};
 pub use git::{RedirectWatch, Repository};
 pub use links::resolved;
+#[cfg(target_os = "linux")]
+pub use linux::Backend;
 pub use policy::{Access, Policy, Request};
+#[cfg(not(target_os = "linux"))]
+pub use seatbelt::Backend;
 
 use super::CallContext;
 use super::process::Launch;

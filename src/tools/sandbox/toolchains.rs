@@ -4,9 +4,12 @@ use crate::home::Env;
 use std::path::{Path, PathBuf};
 
 /// What commands read of the system. The files are listed since they are often links into `/run`.
+/// On macOS, not all of `/System`: the users' files are mounted in it too.
 pub const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /proc /sys /nix /gnu /snap \
     /home/linuxbrew /run/current-system /var/lib/dpkg /var/lib/rpm /var/lib/ca-certificates \
-    /etc/resolv.conf /etc/hosts /etc/localtime";
+    /etc/resolv.conf /etc/hosts /etc/localtime \
+    /System/Library /System/Volumes/Preboot /Library/Apple /Library/Developer /Library/Frameworks /Library/Java \
+    /Applications/Xcode.app /private/var/db/dyld /private/var/db/timezone /private/var/select";
 
 /// Toolchains and their settings, under the user's home.
 const INSTALLED: &str = ".cargo .rustup .pyenv .virtualenvs .conda miniconda3 miniforge3 anaconda3 micromamba \

@@ -11,9 +11,6 @@ use crate::tools::process::Launch;
 use std::io;
 use std::path::Path;
 use std::sync::OnceLock;
-use std::time::Duration;
-
-const PROBE_LIMIT: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {
@@ -67,17 +64,7 @@ impl Backend {
         RESULTS[self as usize].get_or_init(probe).clone()
     }
 
-    /// Starts a shell as a command would be started. Being installed proves nothing: containers and
-    /// security modules often forbid the namespaces that bubblewrap needs.
     fn probe(self) -> io::Result<()> {
-        let mut launch = self.launch(&Policy::system(), "/bin/sh", Path::new("/"), &Env::new())?;
-        launch.command.args(["-c", ":"]);
-        let output = launch.merge_output()?;
-        let status = launch.spawn()?.wait_blocking(PROBE_LIMIT)?;
-        if status.success() {
-            return Ok(());
-        }
-        let said = crate::text::brief(&io::read_to_string(output)?, 300);
-        Err(io::Error::other(if said.is_empty() { status.to_string() } else { said }))
+        super::probe::run(self.launch(&Policy::system(), "/bin/sh", Path::new("/"), &Env::new())?, ":")
     }
 }
