@@ -28,6 +28,8 @@ pub const READY: &str = "Errand is listening on ";
 #[derive(Clone, Copy, PartialEq)]
 pub enum Launch {
     Foreground,
+    /// In the foreground, but with no log on stderr.
+    Quiet,
     /// Started by a terminal that found no daemon.
     Detached,
 }
@@ -135,7 +137,7 @@ async fn run(home: Arc<Home>, config: Config, launch: Launch) -> Result<(), Star
 }
 
 /// One daemon per home. The kernel releases the lock however the process ends.
-fn lock(home: &Home) -> Result<File, StartError> {
+pub fn lock(home: &Home) -> Result<File, StartError> {
     let doing = || cannot(format!("lock {}", home.lock().display()));
     let file = File::create(home.lock()).map_err(doing())?;
     match file.try_lock() {

@@ -93,6 +93,11 @@ impl Home {
         self.attachments(session, run).join(".generated")
     }
 
+    /// On its disk, for an ordinary user.
+    pub fn free_bytes(&self) -> Option<u64> {
+        rustix::fs::statvfs(&self.root).ok().map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize))
+    }
+
     pub fn default_work_dir(&self) -> PathBuf {
         self.user.join("errand")
     }

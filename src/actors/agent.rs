@@ -8,6 +8,7 @@ mod mcp;
 mod schedules;
 mod secret_answers;
 mod sessions;
+mod undo;
 mod usage;
 mod work;
 

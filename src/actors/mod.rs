@@ -9,6 +9,7 @@ pub mod mcp;
 pub mod metrics;
 pub mod pending;
 mod prepare;
+mod restored;
 pub mod router;
 pub mod scheduler;
 mod session;
@@ -20,6 +21,7 @@ pub use agent::{Agent, Services};
 pub use completion::Completion;
 pub use feed::Feed;
 pub use prepare::{Caller, Person, check_session_id, fresh_ids, work_dir};
+pub use restored::cancel_unfinished;
 pub use watch::{Detail, Update};
 
 use crate::protocol::{Error, ErrorCode, Millis};

@@ -106,6 +106,7 @@ impl Follower {
             | Frame::Pending(_)
             | Frame::Status(_)
             | Frame::SignInLink(_)
+            | Frame::Admin(_)
             | Frame::Invitation(_)
             | Frame::Unpaired(_)
             | Frame::Usage(_) => {}

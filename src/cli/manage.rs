@@ -57,22 +57,32 @@ fn describe(
 }
 
 pub async fn stop(home: &Home) -> Result<Exit> {
-    let Some(mut client) = Client::connect(home).await? else {
-        screen::print("Errand is not running.\n");
-        return Ok(Exit::Done);
-    };
+    screen::print(if stop_daemon(home).await? {
+        "Errand has stopped.\n"
+    } else {
+        "Errand is not running.\n"
+    });
+    Ok(Exit::Done)
+}
+
+/// Returns once it has exited, with whether one ran.
+pub async fn stop_daemon(home: &Home) -> Result<bool> {
+    let Some(mut client) = Client::connect(home).await? else { return Ok(false) };
     client.send(&Request::Stop).await;
     while let Some(frame) = client.next().await? {
         if let Frame::Error(error) = frame {
             return Err(error.into());
         }
     }
-    screen::print("Errand has stopped.\n");
-    Ok(Exit::Done)
+    Ok(true)
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "After an answer, the run is followed as by `errand ask`, with the same exit codes.")]
+#[command(after_help = "Examples:
+  errand pending
+  errand pending approve ID
+
+After an answer, the run is followed as by `errand ask`, with the same exit codes.")]
 pub struct Pending {
     #[command(subcommand)]
     action: Option<Action>,
@@ -84,20 +94,28 @@ pub struct Pending {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Let the call run, this once
+    #[command(after_help = "Example:\n  errand pending approve ID")]
     Approve { id: String },
     /// Let it run, and the same call in the same directory from now on
+    #[command(after_help = "Example:\n  errand pending always ID")]
     Always { id: String },
     /// Refuse the call; the run goes on without it
+    #[command(after_help = "Example:\n  errand pending deny ID \"use the staging database\"")]
     Deny { id: String, reason: Vec<String> },
     /// Cancel the run that asks
+    #[command(after_help = "Example:\n  errand pending cancel ID")]
     Cancel { id: String },
     /// Answer the model's questions, one argument for each
+    #[command(after_help = "Example:\n  errand pending answer ID \"Ada\" 2")]
     Answer {
         id: String,
         #[arg(required = true)]
         answers: Vec<String>,
     },
     /// Enter the secret that is asked for: at a prompt that hides it, or from stdin
+    #[command(
+        after_help = "Examples:\n  errand pending secret ID\n  pass show github | errand pending secret ID"
+    )]
     Secret { id: String },
 }
 

@@ -15,6 +15,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  errand mcp\n  errand mcp add docs https://example.com/mcp")]
 pub struct Mcp {
     #[command(subcommand)]
     action: Option<Action>,
@@ -26,10 +27,12 @@ pub struct Mcp {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Show the servers and what is wrong with them; with a name, that server's tools too
+    #[command(after_help = "Examples:\n  errand mcp list --json\n  errand mcp list docs")]
     List { name: Option<String> },
     /// Add a server, and start it
     Add(Add),
     /// Add the servers of another program's `mcpServers` JSON
+    #[command(after_help = "Example:\n  errand mcp import .mcp.json")]
     Import {
         /// The file, or - for standard input
         file: PathBuf,
@@ -38,12 +41,15 @@ enum Action {
         replace: bool,
     },
     /// Stop a server, and remove it with its stored secrets
+    #[command(after_help = "Example:\n  errand mcp remove docs")]
     Remove { name: String },
     /// Restart a server, or all
+    #[command(after_help = "Example:\n  errand mcp restart docs")]
     Restart { name: Option<String> },
     /// Sign in to a server with OAuth
     Login(login::Login),
     /// Forget a server's sign-in
+    #[command(after_help = "Example:\n  errand mcp logout docs")]
     Logout { name: String },
     /// Let another agent send tasks to Errand, over standard input and output
     Serve(serve::Serve),

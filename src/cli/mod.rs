@@ -1,22 +1,30 @@
-//! The command line: arguments and exit codes. But for `serve`, every command is a client of the
-//! daemon and runs nothing itself.
+//! The command line: arguments and exit codes. Only `serve` runs models and tools; the other
+//! commands are clients of the daemon, or work on the files of Errand's home.
 
+mod admin;
 mod ask;
+mod backup;
+mod completions;
+mod doctor;
 mod ext;
 mod follow;
+mod history;
 mod manage;
 mod mcp;
 mod pair;
 mod prompt;
 mod schedule;
 mod screen;
+mod serve;
+mod service;
+mod setup;
 mod usage;
 mod web;
+mod wrap;
 
-use crate::daemon::{self, Launch, StartError};
 use crate::frontends::{socket::client, tui};
 use crate::home::Home;
-use crate::{logs, protocol};
+use crate::protocol;
 use clap::{Parser, Subcommand};
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -28,7 +36,7 @@ use std::process::ExitCode;
 #[command(
     version,
     args_conflicts_with_subcommands = true,
-    after_help = "Example:\n  export OPENAI_API_KEY=...\n  errand ask \"fix the failing test\""
+    after_help = "Examples:\n  errand\n  errand setup\n  errand ask \"fix the failing test\""
 )]
 struct Arguments {
     #[command(subcommand)]
@@ -42,6 +50,8 @@ struct Arguments {
 enum Command {
     /// Run one task in the current directory
     Ask(ask::Ask),
+    /// Choose a provider and a model, and connect a chat
+    Setup(setup::Setup),
     /// Open the dashboard, with a link that signs your browser in
     Web(web::Web),
     /// List the questions that wait for you, or answer one
@@ -50,33 +60,43 @@ enum Command {
     Schedule(Box<schedule::Schedule>),
     /// List, follow or stop background commands, subagents and firings
     Jobs(schedule::Jobs),
+    /// List the conversations, from every front end
+    Sessions(history::Sessions),
+    /// Put back the files that a run edited
+    Undo(history::Undo),
     /// Connect a Telegram or Discord bot, and print the code that pairs you with it
     Pair(pair::Pair),
     /// Show whether the daemon runs, and with which models
+    #[command(after_help = "Examples:\n  errand status\n  errand status --json")]
     Status {
         /// Print it as JSON
         #[arg(long)]
         json: bool,
     },
+    /// Check the configuration, keys, sandbox, database, bots and MCP servers
+    Doctor(doctor::Doctor),
     /// Show what the models have cost, and what a request's tokens are spent on
     Usage(usage::Usage),
     /// Install, list or remove packs of tools
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Examples:\n  errand ext add ./weather\n  errand ext list")]
     Ext(ext::Ext),
     /// Manage the MCP servers whose tools Errand uses, or be one
     Mcp(mcp::Mcp),
+    /// Write all that Errand keeps to one file
+    Backup(backup::Backup),
+    /// Put a backup in place of what Errand keeps now
+    Restore(backup::Restore),
+    /// Run the daemon as a systemd or launchd user service
+    Service(service::Service),
+    /// Print the script that completes these commands in a shell
+    Completions(completions::Completions),
     /// Stop the daemon; unfinished runs resume when it next starts
+    #[command(after_help = "Example:\n  errand stop")]
     Stop,
     #[command(hide = true)]
     Worker { job: crate::tools::worker::Job },
     /// Run the daemon in the foreground
-    Serve {
-        /// The form of log lines; RUST_LOG filters them
-        #[arg(long, value_enum, default_value = "text")]
-        log_format: logs::Format,
-        #[arg(long, hide = true)]
-        detached: bool,
-    },
+    Serve(serve::Serve),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -101,6 +121,11 @@ enum CliError {
 }
 
 type Result<T> = std::result::Result<T, CliError>;
+
+/// The whole tree of commands and options.
+pub fn command() -> clap::Command {
+    <Arguments as clap::CommandFactory>::command()
+}
 
 pub fn main() -> ExitCode {
     let Arguments { command, session } = Arguments::parse();
@@ -139,10 +164,12 @@ fn current_dir() -> Result<std::path::PathBuf> {
 }
 
 fn run(command: Command) -> Result<Exit> {
-    // It has no environment, and so no home.
-    if let Command::Worker { job } = command {
-        return Ok(job.serve().map(|()| Exit::Done)?);
-    }
+    // These need no home, and a worker has no environment to find one by.
+    let command = match command {
+        Command::Worker { job } => return Ok(job.serve().map(|()| Exit::Done)?),
+        Command::Completions(completions) => return Ok(completions.run()),
+        command => command,
+    };
     let home = Home::from_env()?;
     match command {
         Command::Ask(ask) => {
@@ -157,21 +184,17 @@ fn run(command: Command) -> Result<Exit> {
         Command::Pair(pair) => runtime()?.block_on(pair.run(&home)),
         Command::Usage(usage) => runtime()?.block_on(usage.run(&home)),
         Command::Ext(ext) => ext.run(&home),
-        Command::Worker { .. } => unreachable!("it was served above"),
+        Command::Setup(setup) => runtime()?.block_on(setup.run(&home)),
+        Command::Sessions(sessions) => runtime()?.block_on(sessions.run(&home)),
+        Command::Undo(undo) => runtime()?.block_on(undo.run(&home)),
+        Command::Doctor(doctor) => runtime()?.block_on(doctor.run(&home)),
+        Command::Backup(backup) => backup.run(&home),
+        Command::Restore(restore) => restore.run(&home),
+        Command::Service(service) => runtime()?.block_on(service.run(&home)),
+        Command::Worker { .. } | Command::Completions(_) => unreachable!("it was served above"),
         Command::Mcp(mcp) => runtime()?.block_on(mcp.run(&home)),
         Command::Stop => runtime()?.block_on(manage::stop(&home)),
-        Command::Serve { log_format, detached } => {
-            let launch = if detached { Launch::Detached } else { Launch::Foreground };
-            if detached {
-                // Leaves the terminal's session, so that closing it does not hang the daemon up.
-                let _ = rustix::process::setsid();
-            }
-            match daemon::serve(home, launch, log_format) {
-                Ok(()) => Ok(Exit::Done),
-                Err(StartError::AlreadyRunning(_)) if detached => Ok(Exit::HomeTaken),
-                Err(error) => Err(CliError::Other(error.to_string())),
-            }
-        }
+        Command::Serve(serve) => serve.run(&home),
     }
 }
 

@@ -8,7 +8,9 @@ use crate::protocol::socket::{Frame, Request};
 use crate::protocol::{BotStatus, ChatStatus, Invitation, Paired, Role};
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  export TELEGRAM_BOT_TOKEN=...\n  errand pair")]
+#[command(
+    after_help = "Examples:\n  TELEGRAM_BOT_TOKEN=... errand pair\n  errand pair --guest\n  errand pair --list"
+)]
 pub struct Pair {
     /// telegram or discord; needed only to add a second bot, or to change a token
     #[arg(conflicts_with_all = ["list", "remove"])]
@@ -47,7 +49,7 @@ impl Pair {
     }
 }
 
-fn invite(Invitation { code, role, expires_at, bots }: &Invitation) -> String {
+pub fn invite(Invitation { code, role, expires_at, bots }: &Invitation) -> String {
     let minutes = (expires_at - crate::actors::now()).unsigned_abs().div_ceil(60_000);
     let (opening, effect) = match role {
         Role::Owner => {

@@ -10,6 +10,7 @@ use crate::protocol::{
 use crate::text::grouped;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  errand usage\n  errand usage --days 90 --json")]
 pub struct Usage {
     /// How many days to cover, today included
     #[arg(long, default_value_t = DEFAULT_USAGE_DAYS)]
@@ -110,7 +111,7 @@ fn next_request(NextRequest { session_id, title, tokens }: &NextRequest) -> Stri
 }
 
 /// The first `labels` columns are set to the left, and the figures after them to the right.
-fn table<const N: usize>(rows: &[[String; N]], labels: usize) -> String {
+pub fn table<const N: usize>(rows: &[[String; N]], labels: usize) -> String {
     let widths: [_; N] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
     let line = |row: &[String; N]| {

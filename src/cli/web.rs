@@ -8,6 +8,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  errand web\n  errand web --no-open")]
 pub struct Web {
     /// Only print the link
     #[arg(long)]

@@ -1,5 +1,6 @@
 //! The ways in. A front end only translates: platform to request, event to platform.
 
+mod admin;
 pub mod chat;
 pub mod commands;
 pub mod describe;

@@ -185,6 +185,7 @@ async fn answer(request: Request, shared: Rc<Shared>, origin: Origin) -> Result<
         Request::Pair { platform, role, shell } => {
             Frame::Invitation(shared.bots.invite(platform.as_deref(), role, &shell).await?)
         }
+        Request::Admin(request) => Frame::Admin(super::admin::answer(request, agent, &shared.url).await?),
         Request::Unpair { whom } => Frame::Unpaired(shared.bots.remove(&whom).await?),
         Request::Work(request) => Frame::Work(agent.work(request).await?.into()),
         Request::Mcp(request) => Frame::Mcp(agent.mcp(request).await?),

@@ -4,7 +4,7 @@ use super::{Cooldown, ModelName, Tier};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct CatalogView {
     pub presets: Vec<PresetView>,
     pub providers: Vec<ProviderView>,
@@ -15,7 +15,7 @@ pub struct CatalogView {
 }
 
 /// A well-known provider.
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct PresetView {
     pub name: String,
     pub kind: WireKind,
@@ -23,7 +23,7 @@ pub struct PresetView {
     pub needs_key: bool,
 }
 
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ProviderView {
     pub name: String,
     pub preset: Option<String>,
@@ -37,7 +37,7 @@ pub struct ProviderView {
     pub detected: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum KeySource {
     Environment,
@@ -56,7 +56,7 @@ pub enum WireKind {
     Ollama,
 }
 
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ModelView {
     pub name: ModelName,
     pub tier: Tier,
@@ -68,7 +68,7 @@ pub struct ModelView {
 }
 
 /// Prices are in dollars per million tokens.
-#[derive(Clone, Debug, Default, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct ModelFacts {
     pub context_window: Option<u64>,
     pub input_price: Option<f64>,
@@ -76,7 +76,7 @@ pub struct ModelFacts {
 }
 
 /// A new provider, or changes to one. What is left out stays as it is.
-#[derive(Clone, Default, Deserialize, ToSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ProviderChange {
     /// For a test. A change has it in its path.
@@ -90,7 +90,7 @@ pub struct ProviderChange {
     pub models: Option<Vec<String>>,
 }
 
-#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ModelChoice {
     pub name: ModelName,
@@ -98,7 +98,7 @@ pub struct ModelChoice {
     pub tier: Option<Tier>,
 }
 
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ProviderTest {
     pub ok: bool,
     pub message: String,
@@ -106,9 +106,25 @@ pub struct ProviderTest {
     pub models: Vec<ListedModel>,
 }
 
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ListedModel {
     pub id: String,
     #[serde(flatten)]
     pub facts: ModelFacts,
+}
+
+/// Without the key.
+impl std::fmt::Debug for ProviderChange {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ProviderChange").finish_non_exhaustive()
+    }
+}
+
+impl ProviderTest {
+    /// In any letter case. Ollama lists a model that was pulled with no tag under `latest`.
+    pub fn find(&self, id: &str) -> Option<&ListedModel> {
+        let plain = |id: &str| id.trim_end_matches(":latest").to_lowercase();
+        let exact = self.models.iter().find(|model| model.id == id);
+        exact.or_else(|| self.models.iter().find(|model| plain(&model.id) == plain(id)))
+    }
 }

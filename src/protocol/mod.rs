@@ -1,5 +1,6 @@
 //! What clients see: ids, requests, runs, questions, events and error codes.
 
+mod admin;
 mod browse;
 mod catalog;
 mod chat;
@@ -18,6 +19,7 @@ mod status;
 pub mod ui;
 mod usage;
 
+pub use admin::*;
 pub use browse::*;
 pub use catalog::*;
 pub use chat::*;

@@ -57,6 +57,7 @@ pub enum Request {
         role: Role,
         shell: BTreeMap<String, String>,
     },
+    Admin(AdminRequest),
     Unpair {
         whom: String,
     },
@@ -90,6 +91,8 @@ pub enum Frame {
         token: String,
     },
     Usage(Box<UsageReport>),
+    /// As its request says.
+    Admin(serde_json::Value),
     Invitation(Invitation),
     /// What was done, for a person.
     Unpaired(String),

@@ -15,6 +15,7 @@ mod listing;
 pub mod media;
 mod model;
 mod provider;
+pub mod pull;
 mod quota;
 mod schema;
 mod text_calls;

@@ -94,7 +94,7 @@ impl Provider {
             (Some((variable, key)), _) => headers.extend([key_header(wire, variable, &Secret::new(key))?]),
             (None, Some(variable)) if is_vendor || entry.api_key_env.is_some() => {
                 return Err(format!(
-                    "Provider `{name}` has no key. Export {variable} and try again, or enter it with `errand web`."
+                    "Provider `{name}` has no key. Export {variable} and try again, or enter it with `errand setup`."
                 ));
             }
             _ => {}

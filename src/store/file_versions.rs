@@ -1,8 +1,9 @@
 //! What files held before `edit_file` changed them.
 
 use super::Result;
-use crate::protocol::{Millis, RunId, SessionId};
+use crate::protocol::{Millis, RunId, SessionId, StandingEdits};
 use rusqlite::{Connection, OptionalExtension, Params};
+use std::path::Path;
 
 /// One change to one file. "Version `id`" is what the file held just before it.
 #[derive(Clone, Debug, PartialEq)]
@@ -68,16 +69,48 @@ pub fn of_run(db: &Connection, run: &RunId) -> Result<Vec<Version>> {
     select(db, "run_id = ? ORDER BY id", [run.as_str()])
 }
 
+/// Groups a run's changes, if they have not been undone.
+const STANDING: &str = "run_id NOT LIKE 'undo-%' GROUP BY run_id
+    HAVING count(DISTINCT path) > (SELECT count(DISTINCT path) FROM file_versions WHERE run_id = 'undo-' || edit.run_id)
+    ORDER BY max(edit.id) DESC";
+
 /// A session's runs that edited files and have not been undone, newest first.
 pub fn standing_runs(db: &Connection, session: &SessionId) -> Result<Vec<RunId>> {
-    let mut query = db.prepare_cached(
-        "SELECT run_id FROM file_versions edit WHERE session_id IN (SELECT id FROM sessions WHERE id = ?1 OR parent_id = ?1) AND run_id NOT LIKE 'undo-%' GROUP BY run_id
-         HAVING count(DISTINCT path) > (SELECT count(DISTINCT path) FROM file_versions WHERE run_id = 'undo-' || edit.run_id)
-         ORDER BY max(id) DESC",
-    )?;
+    let mut query = db.prepare_cached(&format!(
+        "SELECT run_id FROM file_versions edit
+         WHERE session_id IN (SELECT id FROM sessions WHERE id = ?1 OR parent_id = ?1) AND {STANDING}"
+    ))?;
     Ok(query
         .query_map([session.as_str()], |row| row.get::<_, String>(0).map(RunId::from))?
         .collect::<rusqlite::Result<_>>()?)
+}
+
+/// The latest 50 of any session's such runs that edited a file under `dir`.
+pub fn standing_under(db: &Connection, dir: &Path) -> Result<Vec<StandingEdits>> {
+    let dir = dir.to_string_lossy();
+    // `0` is the character after `/`.
+    let inside = "run_id IN (SELECT run_id FROM file_versions WHERE path > ?1 || '/' AND path < ?1 || '0')";
+    standing(db, inside, dir.trim_end_matches('/'))
+}
+
+pub fn standing_of(db: &Connection, run: &RunId) -> Result<Option<StandingEdits>> {
+    Ok(standing(db, "run_id = ?", run.as_str())?.pop())
+}
+
+/// A subagent's edits count as its parent session's.
+fn standing(db: &Connection, condition: &'static str, value: &str) -> Result<Vec<StandingEdits>> {
+    let mut query = db.prepare(&format!(
+        "SELECT run_id, top.id, top.title, max(edit.created_at), json_group_array(DISTINCT path)
+         FROM file_versions edit JOIN sessions own ON own.id = session_id
+         JOIN sessions top ON top.id = coalesce(own.parent_id, own.id)
+         WHERE {condition} AND {STANDING} LIMIT 50"
+    ))?;
+    let rows = query.query_and_then([value], |row| {
+        let (run, session, title, at, paths): (String, String, _, _, String) = row.try_into()?;
+        let paths = serde_json::from_str(&paths)?;
+        Ok(StandingEdits { run_id: run.into(), session_id: session.into(), title, at, paths })
+    })?;
+    rows.collect()
 }
 
 /// What the file held before change `id`, or `None` if it did not exist. An unknown id is an error.

@@ -16,6 +16,7 @@ pub mod search;
 pub mod sessions;
 pub mod sign_ins;
 pub mod snapshots;
+pub mod upkeep;
 pub mod usage;
 mod words;
 
@@ -27,10 +28,21 @@ use crate::protocol::{Error, ErrorCode};
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error(transparent)]
-    Sql(#[from] rusqlite::Error),
+    Sql(rusqlite::Error),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    #[error(
+        "it is damaged ({0}). Put a backup in its place with `errand restore`, or move errand.db and \
+         errand.db-wal away to start afresh."
+    )]
+    Damaged(String),
+    #[error("it is some other program's. Move it away, or set ERRAND_HOME to another folder.")]
+    Foreign,
+    #[error("it needs an upgrade, and a copy cannot be kept in {} first: {reason}", folder.display())]
+    NotKept { folder: std::path::PathBuf, reason: String },
     #[error("a stored record is unreadable: {0}")]
     Record(#[from] serde_json::Error),
-    #[error("it was written by a newer version of Errand; upgrade Errand to open it")]
+    #[error("it was written by a newer version of Errand. Upgrade Errand, or restore a backup from before.")]
     TooNew,
     #[error(transparent)]
     Migration(#[from] rusqlite_migration::Error),
@@ -42,6 +54,16 @@ pub enum StoreError {
 }
 
 pub type Result<T> = std::result::Result<T, StoreError>;
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
+        match error.sqlite_error_code() {
+            Some(DatabaseCorrupt | NotADatabase) => Self::Damaged(error.to_string()),
+            _ => Self::Sql(error),
+        }
+    }
+}
 
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {

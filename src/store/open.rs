@@ -1,6 +1,7 @@
 //! Opening the database and bringing its schema up to date.
 
-use super::{Result, StoreError};
+use super::{Result, StoreError, upkeep};
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 use rusqlite_migration::{M, Migrations};
 use std::path::Path;
@@ -21,10 +22,15 @@ const MIGRATIONS: &[M] = &[
 /// Opens the one connection that writes. Its commits survive a killed process as they are; the
 /// journal actor flushes them to disk.
 pub fn open_writer(path: &Path) -> Result<Connection> {
+    upkeep::refuse_stump(path)?;
     let mut db = Connection::open(path)?;
-    if db.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0))? > MIGRATIONS.len() as i64 {
-        return Err(StoreError::TooNew);
+    // Or refusing a database would still write to it.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    let version = schema_version(&db)?;
+    if (1..MIGRATIONS.len()).contains(&version) {
+        upkeep::keep_before_migrating(&db, path, version)?;
     }
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
     db.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;
          PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
@@ -33,6 +39,19 @@ pub fn open_writer(path: &Path) -> Result<Connection> {
     db.set_prepared_statement_cache_capacity(64);
     Migrations::from_slice(MIGRATIONS).to_latest(&mut db)?;
     Ok(db)
+}
+
+/// 0 for a new database. It reads the schema, so it also finds most damage to the file as a whole.
+pub(super) fn schema_version(db: &Connection) -> Result<usize> {
+    let version: i64 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if version > MIGRATIONS.len() as i64 {
+        return Err(StoreError::TooNew);
+    }
+    let tables = "SELECT count(*) > 0, count(*) FILTER (WHERE name = 'journal') > 0 FROM sqlite_schema";
+    match (version, db.query_row(tables, (), |row| row.try_into())?) {
+        (0, (false, _)) | (1.., (_, true)) => Ok(version as usize),
+        _ => Err(StoreError::Foreign),
+    }
 }
 
 pub(super) fn open_reader(path: &Path) -> Result<Connection> {

@@ -35,6 +35,12 @@ impl Agent {
         Vault::new(&self.services.home)
     }
 
+    /// Looks at a terminal's keys first, as for a message from it.
+    pub async fn has_model(&self, shell: Env) -> Result<bool, Error> {
+        Ok(self.admit(None, Some(shell.into())).await.is_ok()
+            || !self.models().await?.catalog.models().is_empty())
+    }
+
     pub async fn catalog(&self) -> Result<CatalogView, Error> {
         let (present, overview) = (self.present().await?, self.models().await?);
         let entries = match present.config.models.is_empty() {

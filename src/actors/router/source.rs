@@ -205,8 +205,8 @@ impl Models {
                 format!("Every model has the tier `pass`, so name the one to use, such as {}.", model.name)
             }
             None => format!(
-                "Errand has no model yet. Export OPENAI_API_KEY (or OPENAI_BASE_URL, for a server of your own) and run \
-                 `errand ask` again, run `errand web`, or add a provider and a model to {}.",
+                "Errand has no model yet. Run `errand setup`; or export OPENAI_API_KEY (or OPENAI_BASE_URL, for a \
+                 server of your own) and try again; or add a provider and a model to {}.",
                 self.path.display()
             ),
         };

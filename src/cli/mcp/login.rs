@@ -18,6 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(600);
 const CALLBACK: &str = "/callback";
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  errand mcp login docs")]
 pub struct Login {
     name: String,
     /// Only print the link

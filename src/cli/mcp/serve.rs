@@ -14,6 +14,7 @@ use std::path::PathBuf;
 const ATTEMPTS: usize = 3;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  errand mcp serve --dir ~/notes\n  errand mcp serve --http")]
 pub struct Serve {
     /// The work directory of its tasks, if not the current one
     #[arg(long, conflicts_with = "http")]

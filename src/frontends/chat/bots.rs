@@ -60,6 +60,13 @@ impl Member {
     }
 }
 
+/// Waits, though not for long, until each bot has connected or failed to.
+pub async fn until_connected(agent: &Agent) {
+    let mut board = agent.courier().board().subscribe();
+    let settled = board.wait_for(|board| board.values().all(|bot| bot.state != BotState::Connecting));
+    drop(tokio::time::timeout(CONNECT_TIME, settled).await);
+}
+
 impl Bots {
     /// Starts the bots that are set up. It does not wait for them, and none can fail it.
     pub async fn start(agent: Agent, home: Arc<Home>, config: &Config, env: &Env) -> Result<Self, Error> {
@@ -115,9 +122,7 @@ impl Bots {
         for member in &chosen {
             self.set_up(member, platform.is_some(), &config, shell).await?;
         }
-        let mut board = self.agent.courier().board().subscribe();
-        let settled = board.wait_for(|board| board.values().all(|bot| bot.state != BotState::Connecting));
-        drop(tokio::time::timeout(CONNECT_TIME, settled).await);
+        until_connected(&self.agent).await;
         let mut bots = self.agent.courier().bots();
         bots.retain(|bot| chosen.iter().any(|member| member.kind.name == bot.platform));
         if bots.iter().all(|bot| bot.state == BotState::Stopped) {

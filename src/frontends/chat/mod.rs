@@ -18,12 +18,12 @@ mod room;
 mod sheets;
 mod transcript;
 
-pub use bots::Bots;
+pub use bots::{Bots, until_connected};
 
 use crate::config::{ChatConfig, Config};
 
-type Table = fn(&Config) -> &Option<ChatConfig>;
+pub type Table = fn(&Config) -> &Option<ChatConfig>;
 
 /// Each platform, and its table in the configuration.
-const KINDS: &[(&platform::Kind, Table)] =
+pub const KINDS: &[(&platform::Kind, Table)] =
     &[(&super::telegram::KIND, |config| &config.telegram), (&super::discord::KIND, |config| &config.discord)];

@@ -29,5 +29,6 @@ mod questions;
 mod recovery;
 mod replies;
 mod schedules;
+mod setup;
 mod stage;
 mod telegram;

@@ -16,7 +16,7 @@ pub struct Hit {
 }
 
 impl SearchProvider {
-    pub(super) fn key_variable(self) -> Option<&'static str> {
+    pub fn key_variable(self) -> Option<&'static str> {
         match self {
             Brave => Some("BRAVE_API_KEY"),
             Tavily => Some("TAVILY_API_KEY"),
