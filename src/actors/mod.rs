@@ -21,7 +21,7 @@ pub use agent::{Agent, Services};
 pub use completion::Completion;
 pub use feed::Feed;
 pub use prepare::{Caller, Person, check_session_id, fresh_ids, work_dir};
-pub use restored::cancel_unfinished;
+pub use restored::{Halted, halt_past_work};
 pub use watch::{Detail, Update};
 
 use crate::protocol::{Error, ErrorCode, Millis};

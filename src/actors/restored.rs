@@ -9,9 +9,16 @@ use crate::tools::Registry;
 use std::path::Path;
 use std::sync::Arc;
 
-/// Cancels the runs and jobs that were under way when the backup was made, and counts their sessions.
-/// They most likely went on afterwards, so resuming them would do their work twice.
-pub fn cancel_unfinished(database: &Path) -> Result<usize, Error> {
+#[derive(Default)]
+pub struct Halted {
+    /// Those that had runs or jobs under way.
+    pub sessions: usize,
+    pub schedules: usize,
+}
+
+/// Cancels the work that was under way when the backup was made, and pauses the schedules that have come
+/// due since. Both most likely went on afterwards, and would be done twice.
+pub fn halt_past_work(database: &Path) -> Result<Halted, Error> {
     let mut db = store::open_writer(database)?;
     let all = db.transaction().map_err(StoreError::from)?;
     let (rules, tools) = (Arc::new(Config::default().rules()), Arc::new(Registry::default()));
@@ -25,8 +32,9 @@ pub fn cancel_unfinished(database: &Path) -> Result<usize, Error> {
         let step = engine.handle(Input::CancelAll { role: Role::Owner, author: None }, now())?;
         store::journal::append(&all, session, &step.entries)?;
     }
+    let schedules = store::schedules::hold_overdue(&all, now())?;
     all.commit().map_err(StoreError::from)?;
     // Closing moves the write-ahead log into the file.
     db.close().map_err(|(_, error)| StoreError::from(error))?;
-    Ok(unfinished.len())
+    Ok(Halted { sessions: unfinished.len(), schedules })
 }

@@ -101,6 +101,21 @@ impl Report {
         self.findings.push(Finding { check, state, message });
     }
 
+    /// The daemon's own problems repeat much of what the checks have found.
+    fn add_unreported<'a>(
+        &mut self,
+        check: &'static str,
+        state: State,
+        problems: impl Iterator<Item = &'a String>,
+    ) {
+        for line in problems.flat_map(|problem| problem.lines()) {
+            let mut reported = self.findings.iter().filter(|finding| finding.state != State::Ok);
+            if !reported.any(|finding| finding.message.lines().any(|said| line.starts_with(said))) {
+                self.add(check, state, line);
+            }
+        }
+    }
+
     fn config(&mut self, home: &Home) -> Option<Config> {
         let (path, loaded) = (home.config(), Config::load(&home.config()));
         match &loaded {
@@ -116,13 +131,13 @@ impl Report {
     /// Whether a daemon may be started on it.
     fn database(&mut self, home: &Home) -> bool {
         let path = home.database();
-        let Ok(file) = path.metadata() else {
+        if !path.exists() {
             self.add("database", State::Ok, "none yet");
             return true;
-        };
+        }
         let checked = upkeep::check(&path);
         match &checked {
-            Ok(()) => self.add("database", State::Ok, format!("intact, {} KiB", grouped(file.len() >> 10))),
+            Ok(()) => self.add("database", State::Ok, "intact"),
             Err(error) => self.add("database", State::Problem, format!("{}: {error}", path.display())),
         }
         checked.is_ok()
@@ -186,6 +201,8 @@ impl Report {
         self.models(home, &catalog, &status).await;
         self.bots(&status.chat);
         status.mcp.iter().for_each(|server| self.mcp(server));
+        let others = status.problems.iter().filter(|problem| !problem.starts_with("MCP server "));
+        self.add_unreported("daemon", State::Warning, others);
         Ok(())
     }
 
@@ -203,16 +220,8 @@ impl Report {
                 Err(error) => self.add("provider", State::Problem, format!("{}: {error}", provider.name)),
             }
         }
-        // The daemon also reports much of what the checks above have found.
-        for line in catalog.problems.iter().flat_map(|problem| problem.lines()) {
-            if !self.findings.iter().any(|finding| line.starts_with(&finding.message)) {
-                self.add(
-                    "models",
-                    if status.models.is_empty() { State::Problem } else { State::Warning },
-                    line,
-                );
-            }
-        }
+        let state = if status.models.is_empty() { State::Problem } else { State::Warning };
+        self.add_unreported("models", state, catalog.problems.iter());
         let names: Vec<_> = status.models.iter().map(|model| model.as_str()).collect();
         if !names.is_empty() {
             self.add("models", State::Ok, names.join(", "));

@@ -66,7 +66,7 @@ fn local_time(at: Millis) -> String {
 #[command(after_help = "Examples:
   errand undo
   errand undo --list
-  errand undo 5f0c2e9a41d7b3c8
+  errand undo rc0963df1a304af396080
 
 It covers edits, and not what commands did. If a file has been changed since, nothing is undone.")]
 pub struct Undo {

@@ -64,7 +64,7 @@ enum Command {
     Sessions(history::Sessions),
     /// Put back the files that a run edited
     Undo(history::Undo),
-    /// Connect a Telegram or Discord bot, and print the code that pairs you with it
+    /// Connect a Telegram or Discord bot, and pair with it
     Pair(pair::Pair),
     /// Show whether the daemon runs, and with which models
     #[command(after_help = "Examples:\n  errand status\n  errand status --json")]
@@ -73,9 +73,9 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Check the configuration, keys, sandbox, database, bots and MCP servers
+    /// Check the whole installation, and say how to mend it
     Doctor(doctor::Doctor),
-    /// Show what the models have cost, and what a request's tokens are spent on
+    /// Show what the models have cost, and what tokens are spent on
     Usage(usage::Usage),
     /// Install, list or remove packs of tools
     #[command(subcommand, after_help = "Examples:\n  errand ext add ./weather\n  errand ext list")]

@@ -30,8 +30,10 @@ pub struct Schedule {
 #[derive(clap::Subcommand)]
 enum Action {
     /// List the schedules, the newest first (the default)
+    #[command(after_help = "Example:\n  errand schedule list --json")]
     List,
     /// Show one with its next firings and last results
+    #[command(after_help = "Example:\n  errand schedule show 3fa9c2")]
     Show { id: String },
     /// Create one, to work in the current directory
     #[command(after_help = SCHEDULE_EXAMPLES)]
@@ -46,18 +48,23 @@ enum Action {
         chat: Option<String>,
     },
     /// Change what is given, and keep the rest
+    #[command(after_help = "Example:\n  errand schedule change 3fa9c2 --cron \"30 7 * * *\"")]
     Change {
         id: String,
         #[command(flatten)]
         terms: Terms,
     },
     /// Fire no more until it is resumed
+    #[command(after_help = "Example:\n  errand schedule pause 3fa9c2")]
     Pause { id: String },
     /// Fire again, from now on
+    #[command(after_help = "Example:\n  errand schedule resume 3fa9c2")]
     Resume { id: String },
     /// Fire once now, out of turn
+    #[command(after_help = "Example:\n  errand schedule run 3fa9c2")]
     Run { id: String },
     /// Remove one with its history
+    #[command(after_help = "Example:\n  errand schedule remove 3fa9c2")]
     Remove { id: String },
 }
 
@@ -165,10 +172,13 @@ pub struct Jobs {
 #[derive(clap::Subcommand)]
 enum JobAction {
     /// List the background commands, subagents and firings that are running (the default)
+    #[command(after_help = "Example:\n  errand jobs list --json")]
     List,
     /// Show a command's last output, or the last steps of a subagent or a firing
+    #[command(after_help = "Example:\n  errand jobs tail 5be0417c")]
     Tail { id: String },
     /// Stop one, with all its processes
+    #[command(after_help = "Example:\n  errand jobs stop 5be0417c")]
     Stop { id: String },
 }
 

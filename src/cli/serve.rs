@@ -45,9 +45,10 @@ impl Serve {
                 Err(StartError::AlreadyRunning(_)) if self.detached => return Ok(Exit::HomeTaken),
                 Err(StartError::AlreadyRunning(_)) if self.replace && attempts < REPLACE_ATTEMPTS => {
                     attempts += 1;
-                    super::runtime()?.block_on(service::make_way(home))?;
-                    // One that is still starting holds the home, and has no socket yet.
-                    std::thread::sleep(Duration::from_millis(100));
+                    if !super::runtime()?.block_on(service::make_way(home))? {
+                        // One that is still starting holds the home, and has no socket yet.
+                        std::thread::sleep(Duration::from_millis(100));
+                    }
                 }
                 Err(error) => return Err(CliError::Other(error.to_string())),
             }

@@ -149,9 +149,7 @@ async fn install(home: &Home, unit: &Unit, carried: &Carried) -> Result<()> {
     }
     if !carried.left_out.is_empty() {
         let names = carried.left_out.join(", ");
-        screen::print(&format!(
-            "The service does not get {names}, which may hold secrets. See docs/operations.md.\n"
-        ));
+        screen::print(&format!("The service does not get {names}, which may hold secrets.\n"));
     }
     Ok(())
 }
@@ -204,9 +202,9 @@ async fn status(home: &Home, unit: &Unit, output: screen::Output) -> Result<Exit
     Ok(if pid.is_some() { Exit::Done } else { Exit::Failed })
 }
 
-/// For `errand serve --replace`: stops the daemon that has the home, if one does.
-pub async fn make_way(home: &Home) -> Result<()> {
+/// For `errand serve --replace`: stops the daemon that has the home, and says whether one answered.
+pub async fn make_way(home: &Home) -> Result<bool> {
     // A daemon that works is not given up for one that cannot start.
     Config::load(&home.config()).map_err(|error| CliError::Other(error.to_string()))?;
-    manage::stop_daemon(home).await.map(drop)
+    manage::stop_daemon(home).await
 }

@@ -61,7 +61,11 @@ struct Candidate {
 /// Sets a model up if there is none. Anything but `Done` means that there still is none.
 #[expect(dead_code)]
 pub async fn if_needed(home: &Home) -> Result<Exit> {
-    if has_model(home).await? { Ok(Exit::Done) } else { guided::run(home).await }
+    if has_model(home).await? {
+        Ok(Exit::Done)
+    } else {
+        guided::run(home, "Ready. `errand setup` does this again.").await
+    }
 }
 
 async fn has_model(home: &Home) -> Result<bool> {
@@ -70,7 +74,13 @@ async fn has_model(home: &Home) -> Result<bool> {
 
 impl Setup {
     pub async fn run(self, home: &Home) -> Result<Exit> {
-        let Some(name) = self.provider.as_deref().map(str::trim) else { return guided::run(home).await };
+        let Some(name) = self.provider.as_deref().map(str::trim) else {
+            return guided::run(
+                home,
+                "Ready. `errand` starts a conversation, and `errand web` opens the dashboard.",
+            )
+            .await;
+        };
         let api_key = self.key()?;
         let catalog = Client::connect_or_start(home).await?.catalog().await?;
         let known = catalog.providers.iter().find(|provider| provider.name == name);
@@ -144,7 +154,14 @@ fn listed_as(wanted: Option<&str>, test: ProviderTest) -> Result<Option<String>>
 impl Candidate {
     async fn test(&self, home: &Home) -> Result<ProviderTest> {
         let request = AdminRequest::TestProvider { name: self.name.clone(), change: self.change.clone() };
-        Client::connect_or_start(home).await?.admin(request).await
+        let mut test: ProviderTest = Client::connect_or_start(home).await?.admin(request).await?;
+        // That advice names a secret that does not exist yet.
+        if let Some(advice) =
+            test.message.rfind(" Check the key in ").filter(|_| self.change.api_key.is_some())
+        {
+            test.message.truncate(advice);
+        }
+        Ok(test)
     }
 
     /// A chosen model comes before all others. The models in `config.toml` stay, with their settings.

@@ -1,6 +1,7 @@
 //! `errand restore`. The backup is unpacked and checked before anything is moved, and nothing is deleted.
 
 use super::{DATABASE, FORMAT, MANIFEST, Manifest, Part, cannot, entries, time_stamp};
+use crate::actors::{Halted, halt_past_work};
 use crate::cli::{CliError, Exit, Result, screen};
 use crate::daemon::{self, StartError};
 use crate::home::Home;
@@ -48,7 +49,7 @@ impl Restore {
             Some(_) => refuse(format!("cannot be unpacked: {error}")),
             None => refuse(format!("is damaged ({error})")),
         })?;
-        let cancelled = ready_database(&stage.path().join(DATABASE)).map_err(refuse)?;
+        let halted = ready_database(&stage.path().join(DATABASE)).map_err(refuse)?;
 
         let mut report = vec![format!("Restored the backup of {}.", manifest.created_at)];
         if let Some(aside) =
@@ -56,10 +57,13 @@ impl Restore {
         {
             report.push(format!("What was there before is in {}.", aside.display()));
         }
-        if cancelled > 0 {
+        if halted.sessions > 0 {
             report.push(
                 "The runs that were under way then are cancelled, so that nothing is done twice.".into(),
             );
+        }
+        if halted.schedules > 0 {
+            report.push("The schedules that have come due since are paused. See `errand schedule`.".into());
         }
         report.extend(Vault::new(home).open().problem.map(|problem| problem.message));
         screen::print(&(report.join("\n") + "\n"));
@@ -131,17 +135,16 @@ fn unpack(zip: &mut Zip, stage: &Path) -> io::Result<()> {
     folders.iter().try_for_each(|folder| File::open(folder)?.sync_all())
 }
 
-/// Gives the number of sessions that had work under way.
-fn ready_database(path: &Path) -> std::result::Result<usize, String> {
+fn ready_database(path: &Path) -> std::result::Result<Halted, String> {
     if !path.exists() {
-        return Ok(0);
+        return Ok(Halted::default());
     }
     upkeep::check(path).map_err(|error| match error {
         StoreError::TooNew => newer(),
         StoreError::Damaged(why) => format!("holds a damaged database ({why})"),
         error => format!("holds a database that cannot be used: {error}"),
     })?;
-    crate::actors::cancel_unfinished(path).map_err(|error| format!("cannot be restored: {error}"))
+    halt_past_work(path).map_err(|error| format!("cannot be restored: {error}"))
 }
 
 /// Moves the home's data to a new folder in `kept`, if it has any, and the staged data into its place.

@@ -29,7 +29,8 @@ enum Remedy {
 /// A provider to save, with its model unless that is left to Errand.
 pub(super) type Choice = (Candidate, Option<String>);
 
-pub async fn run(home: &Home) -> Result<Exit> {
+/// `farewell` ends it, if it ends well.
+pub async fn run(home: &Home, farewell: &str) -> Result<Exit> {
     if !(std::io::stdin().is_terminal() && std::io::stderr().is_terminal()) {
         return Err(CliError::Other(
             "there is no terminal to ask on. In a script, use `errand setup --provider NAME`; see `errand setup --help`."
@@ -49,7 +50,7 @@ pub async fn run(home: &Home) -> Result<Exit> {
     }
     // The model is saved by now, so leaving here only skips the bots.
     bots::offer(home).await.or_else(|error| if has_left(&error) { Ok(()) } else { Err(error) })?;
-    cliclack::outro("Ready. `errand` starts a conversation, and `errand web` opens the dashboard.")?;
+    cliclack::outro(farewell)?;
     Ok(Exit::Done)
 }
 
@@ -59,12 +60,13 @@ async fn set_up_model(home: &Home, catalog: &CatalogView) -> Result<()> {
     problems.filter(|line| !line.starts_with("Errand has no model yet")).try_for_each(prompts::remark)?;
     let present = has_model(home).await?.then(|| catalog.models.first()).flatten();
     let mut source = choose_source(catalog, present)?;
+    let mut address = None;
     loop {
         let attempt = match source {
             Source::Keep => return Ok(()),
             Source::Ollama => local::choose(home, catalog).await,
             Source::Hosted(name) => tested(home, hosted(catalog, name)?).await,
-            Source::Server => tested(home, server(catalog)?).await,
+            Source::Server => tested(home, server(catalog, &mut address)?).await,
         };
         let (candidate, model) = match attempt? {
             Ok(choice) => choice,
@@ -89,7 +91,7 @@ fn choose_source(catalog: &CatalogView, present: Option<&ModelView>) -> Result<S
     let hosted = presets::ALL.iter().filter(|preset| preset.is_hosted());
     let hosted = hosted.map(|preset| item(Source::Hosted(preset.name), preset.name, "needs an API key"));
     let own = [
-        item(Source::Ollama, "A local model, through Ollama", "needs no key"),
+        item(Source::Ollama, "No key: a local model, through Ollama", ""),
         item(Source::Server, "Another server", "llama.cpp, LM Studio, vLLM, a gateway"),
     ];
     let runs_ollama = catalog.providers.iter().any(|provider| provider.kind == WireKind::Ollama);
@@ -152,9 +154,11 @@ fn hosted(catalog: &CatalogView, name: &str) -> Result<Candidate> {
     }
 }
 
-fn server(catalog: &CatalogView) -> Result<Candidate> {
-    let url = with_scheme(prompts::line("Its address, such as http://127.0.0.1:8080/v1", None)?);
-    let (mut candidate, known) = candidate(catalog, &url, None);
+/// `last` is the address of the try before.
+fn server(catalog: &CatalogView, last: &mut Option<String>) -> Result<Candidate> {
+    let url = with_scheme(prompts::line("Its address, such as http://127.0.0.1:8080/v1", last.as_deref())?);
+    let url = last.insert(url);
+    let (mut candidate, known) = candidate(catalog, url, None);
     let hint = kept_key(known).unwrap_or_else(|| " (Enter for none)".into());
     candidate.change.api_key =
         Some(prompts::secret(&format!("Its API key{hint}"))?).filter(|key| !key.is_empty());

@@ -3,7 +3,7 @@
 pub mod firings;
 
 use super::Result;
-use crate::engine::schedule::{DAY, Spec, Timing};
+use crate::engine::schedule::{DAY, Ending, Spec, Timing};
 use crate::protocol::{FiringStatus, Millis, Origin, ScheduleState, SessionId};
 use jiff::tz::TimeZone;
 use rusqlite::{Connection, OptionalExtension, Params};
@@ -136,6 +136,20 @@ pub fn pause(db: &Connection, id: &str, problem: Option<&str>) -> Result<()> {
     )?
     .execute((problem, id))?;
     Ok(())
+}
+
+/// For a database from a backup, whose past firings may all have happened since: ends those that are
+/// open, and pauses and counts the schedules that are due.
+pub fn hold_overdue(db: &Connection, now: Millis) -> Result<usize> {
+    for id in firings::all_open(db)? {
+        let ending =
+            Ending::new(FiringStatus::Skipped, "It was under way when the restored backup was made.");
+        firings::close(db, id, &ending, firings::Sent::Nowhere, now)?;
+    }
+    let due = select(db, "WHERE next_at <= ?", [now])?;
+    let problem = "It came due after the restored backup was made, and may have fired already.";
+    due.iter().try_for_each(|schedule| pause(db, &schedule.id, Some(problem)))?;
+    Ok(due.len())
 }
 
 /// Returns the sessions of its firings, which are erased with it.

@@ -96,6 +96,23 @@ fn a_run_that_was_under_way_at_the_backup_is_not_done_again() {
     assert_eq!(errand.read("ledger"), "paid\n");
 }
 
+#[test]
+fn a_schedule_that_came_due_after_the_backup_is_paused_and_the_others_are_not() {
+    let (mut errand, _model) = start([]);
+    let [due, later] = ["Tea", "Cake"].map(|text| errand.schedule(json!({"reminder": text})));
+    errand.kill();
+    errand.tamper(&format!(
+        "UPDATE schedules SET next_at = {} WHERE id = '{due}'",
+        errand::actors::now() - 1000
+    ));
+    assert_has(errand.cli(&["restore", &back_up(&errand, &[])]).run().exits(0).stdout, &["paused"]);
+    errand.serve();
+    let state = |id: &str| errand.get(&format!("/v1/schedules/{id}")).ok()["state"].clone();
+    assert_eq!((state(&due), state(&later)), (json!("paused"), json!("active")));
+    assert!(errand.firings(&due, 0).is_empty());
+    assert_has(errand.cli(&["doctor"]).run().exits(0).stdout, &["warning", &due, "restored backup"]);
+}
+
 /// An entry whose content begins with `->` is a link.
 fn zip_of(entries: &[(&str, &[u8])]) -> Vec<u8> {
     let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));

@@ -57,6 +57,8 @@ fn every_listing_comes_as_json() {
         "undo --list",
         "pair --list",
         "mcp list",
+        "schedule list",
+        "jobs list",
         "ext list",
     ] {
         let args: Vec<_> = listing.split(' ').chain(["--json"]).collect();

@@ -23,7 +23,9 @@ fn a_refused_key_is_asked_for_again_and_the_good_one_is_stored_unseen() {
     answer(&mut setup, "from a chat", "");
     let screen = setup.finish().exits(0).stderr;
     assert_has(&screen, &["answers", "Errand uses server/large"]);
-    ["0123456789", "text-embedding"].iter().for_each(|hidden| assert_lacks(&screen, hidden));
+    ["0123456789", "text-embedding", "SERVER_API_KEY"]
+        .iter()
+        .for_each(|hidden| assert_lacks(&screen, hidden));
 
     assert_eq!(errand.status().unwrap()["models"], json!(["server/large"]));
     assert_eq!(stored(&errand, "SERVER_API_KEY").as_deref(), Some(KEY));
