@@ -45,7 +45,7 @@ impl Part {
         match name.to_string_lossy().as_ref() {
             DATABASE | "errand.db-wal" | "errand.db-shm" | "errand.db-journal" => Self::Database,
             "secret.key" | "token" => Self::Key,
-            "logs" | "errand.sock" | "lost+found" | upkeep::KEPT_FOLDER => Self::Local,
+            "logs" | "terminals" | "errand.sock" | "lost+found" | upkeep::KEPT_FOLDER => Self::Local,
             name if name.ends_with(".lock") || name.starts_with(".tmp") => Self::Local,
             _ => Self::Data,
         }

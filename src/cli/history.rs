@@ -83,9 +83,7 @@ pub struct Undo {
 
 impl Undo {
     pub async fn run(self, home: &Home) -> Result<Exit> {
-        let here = std::env::current_dir().ok().filter(|dir| dir.to_str().is_some());
-        let here = here
-            .ok_or_else(|| CliError::Other("the current directory is gone, or not named in UTF-8".into()))?;
+        let here = super::current_dir()?;
         let (mut client, dir) = (Client::connect_or_start(home).await?, here.clone());
         if self.list {
             match client.admin::<Vec<StandingEdits>>(AdminRequest::Edits { dir }).await? {

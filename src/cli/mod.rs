@@ -149,7 +149,12 @@ fn converse(session: Option<String>) -> Result<Exit> {
         ));
     }
     let (home, dir) = (Home::from_env()?, current_dir()?);
-    match runtime()?.block_on(tui::run(&home, dir, session.map(Into::into))) {
+    let runtime = runtime()?;
+    match runtime.block_on(setup::if_needed(&home))? {
+        Exit::Done => {}
+        left => return Ok(left),
+    }
+    match runtime.block_on(tui::run(&home, dir, session.map(Into::into))) {
         Ok(tui::Ending::Quit) => Ok(Exit::Done),
         Ok(tui::Ending::Signalled) => Ok(Exit::Interrupted),
         Err(error) => Err(CliError::Other(error.to_string())),

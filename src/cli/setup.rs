@@ -7,12 +7,12 @@ mod prompts;
 
 use super::client::Client;
 use super::{CliError, Exit, Result, screen};
-use crate::config::presets;
+use crate::config::{Config, presets};
 use crate::home::{Home, process_env};
 use crate::protocol::{
     AdminRequest, CatalogView, ModelChoice, ModelName, ProviderChange, ProviderTest, Tier,
 };
-use crate::text;
+use crate::{providers, text};
 use std::io::{IsTerminal, Read};
 
 /// Far more than any key, so that the daemon's own limit is the one that is reported.
@@ -59,9 +59,11 @@ struct Candidate {
 }
 
 /// Sets a model up if there is none. Anything but `Done` means that there still is none.
-#[expect(dead_code)]
 pub async fn if_needed(home: &Home) -> Result<Exit> {
-    if has_model(home).await? {
+    // The UI's first frame does not wait for a daemon where the answer is plain, or is that it cannot start.
+    let Ok(config) = Config::load(&home.config()) else { return Ok(Exit::Done) };
+    let has_key = providers::variables(&config, &process_env()).keys().any(|name| name.ends_with("_API_KEY"));
+    if has_key || !config.providers.is_empty() || has_model(home).await? {
         Ok(Exit::Done)
     } else {
         guided::run(home, "Ready. `errand setup` does this again.").await

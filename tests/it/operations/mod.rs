@@ -12,6 +12,7 @@ mod stored_data;
 use crate::support::loopback::{Loopback, whole_response};
 use crate::support::prelude::*;
 use crate::support::process::Process;
+use errand::config::presets;
 
 const KEY: &str = "sk-made-up-for-the-tests-0123456789";
 pub const DOWN: &str = "\x1b[B";
@@ -21,6 +22,11 @@ pub const DOWN: &str = "\x1b[B";
 pub fn answer(process: &mut Process, prompt: &str, keys: &str) {
     process.stderr.wait_for(prompt);
     process.press(&format!("{keys}\r"));
+}
+
+/// The keys that move to "Another server", in an installation with no model.
+pub fn another_server() -> String {
+    DOWN.repeat(presets::ALL.iter().filter(|preset| preset.is_hosted()).count() + 1)
 }
 
 /// A provider that lists two chat models, to whoever has [`KEY`].

@@ -1,12 +1,6 @@
 //! `errand setup`, at its prompts and from a script.
 
 use super::*;
-use errand::config::presets;
-
-/// The keys that move to "Another server", in an installation with no model.
-fn another_server() -> String {
-    DOWN.repeat(presets::ALL.iter().filter(|preset| preset.is_hosted()).count() + 1)
-}
 
 #[test]
 fn a_refused_key_is_asked_for_again_and_the_good_one_is_stored_unseen() {

@@ -1,5 +1,6 @@
 //! The terminal UI: its state and its screens with a scripted daemon, and the binary in a terminal.
 
+mod first_run;
 mod flows;
 mod keys;
 mod properties;

@@ -23,10 +23,15 @@ pub struct Ui {
 
 impl Errand {
     pub fn ui(&self, args: &[&str]) -> Ui {
-        let command = pty_process::blocking::Command::new(env!("CARGO_BIN_EXE_errand")).args(args);
-        let mut ui = Ui::start(command.env_clear().envs(&self.env).current_dir(&self.work));
+        let mut ui = self.bare_ui(args);
         ui.sees(&["Errand"]);
         ui
+    }
+
+    /// Waits for no frame.
+    pub fn bare_ui(&self, args: &[&str]) -> Ui {
+        let command = pty_process::blocking::Command::new(env!("CARGO_BIN_EXE_errand")).args(args);
+        Ui::start(command.env_clear().envs(&self.env).current_dir(&self.work))
     }
 }
 
@@ -64,6 +69,18 @@ impl Ui {
     fn show(&mut self, bytes: usize) {
         self.emulator.process(&self.unread[..bytes]);
         self.written.extend(self.unread.drain(..bytes));
+    }
+
+    /// Waits for a line prompt, which comes in no frame, and presses these keys.
+    #[track_caller]
+    pub fn answers(&mut self, prompt: &str, keys: &str) {
+        loop {
+            if let Some(at) = memchr::memmem::find(&self.unread, prompt.as_bytes()) {
+                self.show(at + prompt.len());
+                return self.press(keys);
+            }
+            self.unread.extend(self.output.recv_timeout(PATIENCE).expect(prompt));
+        }
     }
 
     /// Waits until the scrollback and the screen hold these, in this order, and returns them.
