@@ -98,7 +98,7 @@ pub struct Standing {
     pub session: SessionId,
     /// `None` until it exists.
     pub view: Option<SessionView>,
-    /// The one that was set, or else that of its latest run.
+    /// The one that was set or, on joining it, that of its latest run.
     pub work_dir: Option<PathBuf>,
     /// Each with its context window, the likeliest to be used first.
     pub models: Vec<(ModelName, Option<u64>)>,

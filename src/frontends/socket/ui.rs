@@ -63,7 +63,11 @@ pub(super) fn news(notice: Notice) -> Frame {
 }
 
 async fn watch(agent: &Agent, session: SessionId, after: Option<u64>) -> Result<(Reply, Feed), Error> {
-    let standing = standing(agent, session.clone()).await?;
+    let mut standing = standing(agent, session.clone()).await?;
+    if standing.work_dir.is_none() && after.is_none() {
+        let id = session.clone();
+        standing.work_dir = agent.db().read(move |db| store::sessions::last_work_dir(db, &id)).await?;
+    }
     let (past, is_cut, after) = match (after, &standing.view) {
         (_, None) => (Vec::new(), false, 0),
         (Some(after), _) => (Vec::new(), false, after),
@@ -125,15 +129,10 @@ async fn answer(request: Request, agent: Agent, origin: Origin) -> Result<Reply,
 
 async fn standing(agent: &Agent, session: SessionId) -> Result<Box<Standing>, Error> {
     let id = session.clone();
-    let read = move |db: &_| {
-        let view = store::sessions::find(db, &id)?;
-        let work_dir = match view.as_ref().and_then(|view| view.settings.work_dir.clone()) {
-            None => store::sessions::last_work_dir(db, &id)?,
-            set => set,
-        };
-        Ok((view, work_dir, store::sessions::unread_elsewhere(db, &id)?))
-    };
-    let (view, work_dir, unread) = agent.db().read(read).await?;
+    let read =
+        move |db: &_| Ok((store::sessions::find(db, &id)?, store::sessions::unread_elsewhere(db, &id)?));
+    let (view, unread) = agent.db().read(read).await?;
+    let work_dir = view.as_ref().and_then(|view| view.settings.work_dir.clone());
     let overview = agent.models().await?;
     let mut models: Vec<_> =
         overview.catalog.models().iter().map(|model| (model.name.clone(), model.context_window)).collect();

@@ -21,6 +21,9 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+/// No event tells of one job's end, so while any runs they are asked after this often.
+const JOBS_INTERVAL: Millis = 2000;
+
 pub struct Start {
     pub session: SessionId,
     pub dir: PathBuf,
@@ -41,6 +44,8 @@ pub enum Input {
     /// No daemon could be started.
     Unreachable(Error),
     Listed(Listing, Vec<String>),
+    /// The time that [`App::next_change`] named has come.
+    Tick,
 }
 
 #[derive(Debug, PartialEq)]
@@ -81,6 +86,7 @@ pub struct App {
     /// The last record shown, or `None` until the session's past has come.
     seen: Option<u64>,
     standing: Option<Box<Standing>>,
+    looked_at_jobs: Millis,
     skills: Vec<(String, String)>,
     /// Of every session.
     open: Vec<Arc<Question>>,
@@ -110,6 +116,7 @@ impl App {
             messages: 0,
             seen: None,
             standing: None,
+            looked_at_jobs: 0,
             skills: Vec::new(),
             open: Vec::new(),
             transcript: Transcript::default(),
@@ -177,6 +184,11 @@ impl App {
                 self.transcript.note(&error.message, BAD);
                 self.disconnect(Link::Stopped);
             }
+            Input::Tick if self.next_look_at_jobs().is_some_and(|at| at <= now) => {
+                self.looked_at_jobs = now;
+                self.refresh(Request::Standing { session: self.session.clone() });
+            }
+            Input::Tick => {}
             Input::Listed(listing, names) => {
                 if self.completion.take_listing(&listing, names) {
                     self.complete();
@@ -205,6 +217,10 @@ impl App {
 
     fn jobs(&self) -> &[JobView] {
         self.standing.as_ref().map_or(&[], |standing| &standing.jobs)
+    }
+
+    fn next_look_at_jobs(&self) -> Option<Millis> {
+        (!self.jobs().is_empty() && self.link == Link::Up).then_some(self.looked_at_jobs + JOBS_INTERVAL)
     }
 
     /// The question to ask. One of the run's own waits for its event, so as to follow what led to it.

@@ -139,7 +139,7 @@ impl Driver<'_> {
                 },
                 Some(listed) = listings.recv() => (listed, drawn),
                 input = self.link.next() => (input?, drawn + FRAME),
-                () = sleep_until(due.unwrap_or(drawn)), if due.is_some() => continue,
+                () = sleep_until(due.unwrap_or(drawn)), if due.is_some() => (Input::Tick, drawn),
             };
             self.app.take(input, now());
             due = Some(due.map_or(draw_at, |due| due.min(draw_at)));

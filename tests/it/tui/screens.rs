@@ -14,6 +14,11 @@ See [the guide](https://example.com/cart) and `total`. 買い物かごの合計�
 | Item | Count | Note |\n|---|--:|---|\n| 緑茶 🍵 | 3 | Sold by weight, so the count is of whole bags and never of grams or of cups |\n| Cup | 12 | |\n\n\
 ```rust\nlet total = price * count;\n```\n";
 
+fn job() -> Value {
+    json!([{"id": "job1", "session_id": "s", "run_id": "r", "tool": "background_command",
+            "call_id": "c", "title": "npm run build", "started_at": 0}])
+}
+
 fn snapshot(name: &str, play: impl Fn(&mut Stage)) {
     for (width, height) in [(80, 24), (200, 50)] {
         let mut stage = Stage::new(width, height);
@@ -40,8 +45,7 @@ fn a_reply_in_markdown() {
 #[test]
 fn work_in_progress() {
     snapshot("working", |stage| {
-        stage.jobs = json!([{"id": "job1", "session_id": "s", "run_id": "r", "tool": "background_command",
-            "call_id": "c", "title": "npm run build", "started_at": 0}]);
+        stage.jobs = job();
         stage.begin("Fix the cart");
         let read = ("read_files", json!({"paths": ["src/cart.rs"]}));
         stage.says(
@@ -66,6 +70,20 @@ fn work_in_progress() {
         stage.event_of("r2", "user_message", json!({"text": "and keep the old name"}));
         stage.wait(72_000);
     });
+}
+
+#[test]
+fn a_job_that_ends_with_no_event_leaves_the_screen() {
+    let mut stage = Stage::new(80, 24);
+    stage.jobs = job();
+    stage.begin("go");
+    stage.end();
+    assert_has(stage.screen(), &["npm run build"]);
+    stage.jobs = json!([]);
+    assert!(stage.app.next_change(0).is_some());
+    stage.take(Input::Tick);
+    assert_lacks(stage.screen(), "npm run build");
+    assert_eq!(stage.app.next_change(0), None);
 }
 
 #[test]

@@ -30,11 +30,12 @@ impl App {
 
     /// When the screen next changes by itself.
     pub fn next_change(&self, now: Millis) -> Option<Millis> {
-        match &self.asking {
+        let change = match &self.asking {
             _ if self.pager.is_some() => None,
             Some(asking) => asking.changes_at().into_iter().find(|at| *at > now),
             None => (self.is_busy() && self.link == Link::Up).then_some(now + SPIN - now % SPIN),
-        }
+        };
+        change.into_iter().chain(self.next_look_at_jobs()).min().map(|at| at.max(now))
     }
 
     /// What to draw. A question counts as shown from here.
