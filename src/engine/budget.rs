@@ -35,6 +35,15 @@ impl std::ops::Add for Amount {
     }
 }
 
+impl std::ops::Sub for Amount {
+    type Output = Self;
+
+    /// Never below nothing.
+    fn sub(self, other: Self) -> Self {
+        Self { tokens: self.tokens.saturating_sub(other.tokens), usd: (self.usd - other.usd).max(0.0) }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scope {
     Run,

@@ -12,7 +12,7 @@ pub struct Ledger {
     day: Range<Millis>,
     everyone: Tally,
     guests: Tally,
-    /// What each run that has started subagents has spent together with them.
+    /// What each run that has started subagents or media calls has spent together with them.
     families: HashMap<RunId, Amount>,
     /// Dollars per token, as each model was last billed.
     rates: HashMap<ModelName, f64>,
@@ -62,6 +62,17 @@ impl Ledger {
         self.families.get_mut(head).into_iter().for_each(|total| *total = *total + amount);
     }
 
+    /// Counts a call in flight against the budget of the run `head`, of which `spent` is used, so
+    /// that calls side by side do not all pass the same check.
+    pub fn hold_for_family(&mut self, head: &RunId, spent: Amount, held: Amount) {
+        let total = self.families.entry(head.clone()).or_insert(spent);
+        *total = *total + held;
+    }
+
+    pub fn release_for_family(&mut self, head: &RunId, held: Amount) {
+        self.families.get_mut(head).into_iter().for_each(|total| *total = *total - held);
+    }
+
     /// What counts against the run's budget: its own spending, and that of its parent and of all
     /// that parent's subagents. After a restart the sum starts again from what the journals know.
     pub fn with_family(&mut self, run: &RunId, Account { spent, parent, .. }: Account) -> Amount {
@@ -95,12 +106,7 @@ impl Ledger {
     }
 
     pub fn release(&mut self, role: Role, input: Amount, now: Millis) {
-        for (_, Tally { reserved, .. }) in self.tallies(role, now) {
-            *reserved = Amount {
-                tokens: reserved.tokens.saturating_sub(input.tokens),
-                usd: (reserved.usd - input.usd).max(0.0),
-            };
-        }
+        self.tallies(role, now).for_each(|(_, tally)| tally.reserved = tally.reserved - input);
     }
 }
 

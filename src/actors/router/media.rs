@@ -21,10 +21,11 @@ impl Handler<Order> for Router {
     fn handle(&mut self, order: Order, _: &mut Context<Self>) -> Self::Result {
         let Order { model, job, session, run, account } = order;
         let head = account.parent.as_ref().map_or(&run, |(parent, _)| parent).clone();
-        let (role, held) = (account.role, Amount::from(&model.estimate(&job)));
+        let (role, spent, held) = (account.role, account.spent, Amount::from(&model.estimate(&job)));
         if let Err(error) = self.reserve(&run, account, held) {
             return Box::pin(fut::ready((Err(error), Usage::default())));
         }
+        self.ledger.hold_for_family(&head, spent, held);
         let (db, mut waits) =
             (self.db.clone(), self.source.config().retry.rate_limit_waits_s.clone().into_iter());
         let call = async move {
@@ -49,6 +50,7 @@ impl Handler<Order> for Router {
         };
         Box::pin(call.into_actor(self).map(move |(made, usage), router, ctx| {
             router.ledger.release(role, held, now());
+            router.ledger.release_for_family(&head, held);
             router.handle(Spent(role, head, (&usage).into()), ctx);
             (made, usage)
         }))

@@ -118,3 +118,16 @@ fn a_transcription_that_a_crash_interrupts_is_not_paid_for_again() {
     assert_has(keyed(&errand).fetch().run().failed(), &["kept", "restarted"]);
     assert_eq!(vendor.calls().len(), 1);
 }
+
+#[test]
+fn transcriptions_side_by_side_share_what_is_left_of_the_runs_budget() {
+    let names = ["a.ogg", "b.ogg", "c.ogg", "d.ogg", "e.ogg"];
+    let transcribe = |reply: Reply, path: &&str| reply.and_call("transcribe_audio", json!({"path": path}));
+    let script = [names.iter().fold(say(""), transcribe), say("Two.")];
+    let config = "budget.run_usd = 1\nmedia.transcription.call_price = 0.4";
+    let (errand, model, vendor) = studio("openai", config, script);
+    names.iter().for_each(|name| std::fs::write(errand.work.join(name), VOICE).unwrap());
+    errand.send_trusted("transcribe them").done();
+    let refused = model.last().results().iter().filter(|told| told.contains("This run's budget")).count();
+    assert_eq!((vendor.calls().len(), refused), (2, 3));
+}
