@@ -124,6 +124,29 @@ fn lists_quotations_and_emphasis_nest() {
 }
 
 #[test]
+fn what_only_the_markup_says_is_not_lost_or_run_together() {
+    for (html, expected) in [
+        (
+            "2<sup>n+1</sup>, 10<sup>-3</sup> m, log<sub>2</sub>8, 101<sub>2</sub> <sub>note</sub>",
+            "2^(n+1), 10^-3 m, log_(2)8, 101_2 note",
+        ),
+        ("<code>cd a<br>ls</code>", "`cd a`\n`ls`"),
+        ("<code><pre>if x:\n    y</pre></code>", "```\nif x:\n    y\n```"),
+        ("<ol reversed><li>c<li>b<li>a</ol>", "3. c\n2. b\n1. a"),
+        ("<ol type=a start=2><li>x<li>y</ol>", "b. x\nc. y"),
+        ("<ul><li>a</li><ul><li>b</ul><li>c</ul>", "- a\n  - b\n- c"),
+        (
+            "<ul><li><input type=checkbox disabled checked> a<li><input type=checkbox disabled> b</ul>",
+            "- [x] a\n- [ ] b",
+        ),
+        ("<button>1</button><button>2</button>", "1 2"),
+    ] {
+        assert_eq!(markdown(html), expected);
+    }
+    assert_eq!(markdown("<em>a</em><i>b<i>c</i></i>").replace('*', ""), "abc");
+}
+
+#[test]
 fn a_very_long_article_comes_without_the_menus_around_it() {
     let text = markdown(&format!("<nav>Menu</nav><article><h1>Tides</h1>{}</article>", prose().repeat(40)));
     assert!(text.starts_with("# Tides\n\nThe tide came in"), "{text}");

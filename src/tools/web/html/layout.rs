@@ -51,6 +51,11 @@ impl Layout {
         self.one_line_from.is_some()
     }
 
+    /// Whether what comes next would be joined to a word.
+    pub fn is_in_word(&self) -> bool {
+        self.gap == Gap::None && !self.text.is_empty()
+    }
+
     /// Text whose runs of white space are one space each.
     pub fn words(&mut self, text: &str) {
         for (index, word) in text.split(char::is_whitespace).enumerate() {
@@ -117,6 +122,7 @@ impl Layout {
             self.gap == Gap::None && self.opening.is_empty() && self.emphasis_end == (self.text.len(), mark);
         if goes_on {
             self.text.truncate(self.text.len() - mark.len());
+            self.emphasis_end = Default::default();
         }
         if self.after(if goes_on { "" } else { mark }, write) || goes_on {
             self.close(mark);

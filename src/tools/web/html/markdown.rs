@@ -29,7 +29,7 @@ fn any(node: NodeRef, out: &mut Layout) {
 
 fn element(node: NodeRef, tag: &str, out: &mut Layout) {
     let gap = if is_block(tag) { Gap::Paragraph } else { Gap::None };
-    let is_sublist = matches!(tag, "ul" | "ol") && node.parent().is_some_and(|it| it.has_name("li"));
+    let is_sublist = is_list(node) && node.parent().is_some_and(|it| it.has_name("li") || is_list(it));
     out.gap(if is_sublist { Gap::Line } else { gap });
     match tag {
         "a" => link(node, out),
@@ -39,8 +39,15 @@ fn element(node: NodeRef, tag: &str, out: &mut Layout) {
         "i" | "em" => out.emphasised("*", |out| children(node, out)),
         // A struck-out price is not the price, and 10² is not 102. A footnote has its brackets.
         "del" | "s" | "strike" => out.emphasised("~~", |out| children(node, out)),
-        "sup" if !is_footnote(node) => marked(node, "^", out),
-        "code" => code_span(&node.text(), out),
+        "sup" if !is_footnote(node) => script(node, "^", out),
+        "sub" if out.is_in_word() => script(node, "_", out),
+        "code" if node.descendants_it().any(|inner| inner.has_name("pre")) => children(node, out),
+        "code" => code_lines(node, out),
+        "button" => {
+            out.gap(Gap::Space);
+            children(node, out);
+            out.gap(Gap::Space);
+        }
         "pre" if out.is_on_one_line() => code_span(&node.text(), out),
         "pre" => code_block(node, out),
         "table" => table(node, out),
@@ -68,6 +75,10 @@ fn is_block(tag: &str) -> bool {
     }
 }
 
+fn is_list(node: NodeRef) -> bool {
+    node.has_name("ul") || node.has_name("ol")
+}
+
 fn is_footnote(node: NodeRef) -> bool {
     let is_link = |node: NodeRef| node.attr("href").is_some_and(|target| &*target != "#");
     node.text().trim_start().starts_with('[') || node.first_child().is_some_and(is_link)
@@ -75,6 +86,17 @@ fn is_footnote(node: NodeRef) -> bool {
 
 fn marked(node: NodeRef, mark: &str, out: &mut Layout) {
     out.after(mark, |out| children(node, out));
+}
+
+/// Raised or lowered text. Brackets tell 2^(n+1) from 2^n+1, and log_(2)8 from log_28.
+fn script(node: NodeRef, mark: &str, out: &mut Layout) {
+    let (text, next) = (node.text(), node.next_sibling().filter(NodeRef::is_text).map(|next| next.text()));
+    let has_parts = text.trim().chars().skip(1).any(|c| !c.is_alphanumeric());
+    if !has_parts && !next.is_some_and(|next| next.starts_with(|c: char| c.is_ascii_alphanumeric())) {
+        marked(node, mark, out);
+    } else if out.after(&format!("{mark}("), |out| children(node, out)) {
+        out.close(")");
+    }
 }
 
 /// Drops tooltips, and links that have no label or lead to the same page.
@@ -111,6 +133,20 @@ fn code_span(code: &str, out: &mut Layout) {
     }
 }
 
+/// Inline code, a span for each line that `<br>` or a block makes.
+fn code_lines(node: NodeRef, out: &mut Layout) {
+    if !node.descendants_it().any(|inner| inner.node_name().is_some_and(|tag| super::tidy::breaks_line(&tag)))
+    {
+        return code_span(&node.text(), out);
+    }
+    let mut code = String::new();
+    super::tidy::write_code(&node, &mut code);
+    for line in code.lines() {
+        code_span(line, out);
+        out.gap(Gap::Line);
+    }
+}
+
 fn code_block(node: NodeRef, out: &mut Layout) {
     let (code, class) = (node.text(), node.attr_or("class", ""));
     if !code.trim().is_empty() {
@@ -121,18 +157,34 @@ fn code_block(node: NodeRef, out: &mut Layout) {
 
 fn list(node: NodeRef, out: &mut Layout) {
     let stated = |node: NodeRef, name| node.attr(name)?.trim().parse::<i32>().ok();
-    let (mut number, mut is_first) = (stated(node, "start").unwrap_or(1), true);
+    let (step, first) = match node.has_attr("reversed") {
+        true => (-1, node.children_it(false).filter(|child| child.has_name("li")).count() as i32),
+        false => (1, 1),
+    };
+    let (mut number, mut is_first) = (stated(node, "start").unwrap_or(first), true);
     for child in node.children_it(false) {
-        if !child.has_name("li") {
+        if is_list(child) && !is_first {
+            // Editors put a sublist beside its item, and browsers indent it all the same.
+            out.indented("  ".into(), "  ".into(), |out| any(child, out));
+        } else if !child.has_name("li") {
             any(child, out);
-            continue;
+        } else {
+            if !std::mem::take(&mut is_first) {
+                out.tighten();
+            }
+            number = stated(child, "value").unwrap_or(number);
+            item(child, marker(node, number), out);
+            number = number.saturating_add(step);
         }
-        if !std::mem::take(&mut is_first) {
-            out.tighten();
-        }
-        number = stated(child, "value").unwrap_or(number);
-        item(child, if node.has_name("ol") { format!("{number}. ") } else { "- ".into() }, out);
-        number = number.saturating_add(1);
+    }
+}
+
+/// The text may speak of "item b".
+fn marker(list: NodeRef, number: i32) -> String {
+    match (str::as_bytes(&list.attr_or("type", "")), number) {
+        _ if !list.has_name("ol") => "- ".into(),
+        (&[first @ (b'a' | b'A')], 1..=26) => format!("{}. ", char::from(first + number as u8 - 1)),
+        _ => format!("{number}. "),
     }
 }
 

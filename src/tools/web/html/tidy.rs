@@ -17,6 +17,11 @@ pub(super) fn tidy(document: &Document, url: &Url) -> String {
     let title = all.named("title").find(|title| !is_within(*title, "svg")).map(|title| title.text());
     all.named("frameset").for_each(|frames| frames.rename("body"));
     let others = link_to_other_documents(document, &all);
+    // In a list of tasks, the box is all that says which are done.
+    let is_box = |input: &NodeRef| input.attr_or("type", "").eq_ignore_ascii_case("checkbox");
+    for input in all.named("input").filter(|input| is_box(input) && input.has_attr("disabled")) {
+        input.insert_before(&document.tree.new_text(if input.has_attr("checked") { "[x] " } else { "[ ] " }));
+    }
     let strays = all.named("meta title").filter(|node| is_within(*node, "body"));
     all.named(UNSEEN).chain(strays).for_each(|node| node.remove_from_parent());
     for formula in all.named("math") {
@@ -156,7 +161,7 @@ fn flatten_code(block: &NodeRef) {
     }
 }
 
-fn write_code(parent: &NodeRef, code: &mut String) {
+pub(super) fn write_code(parent: &NodeRef, code: &mut String) {
     for node in parent.children_it(false) {
         let Some(tag) = node.node_name() else {
             code.push_str(&node.text());
