@@ -39,7 +39,7 @@ pub fn take_in(
     let (mut attached, mut images) = (Vec::<Attached>::new(), Vec::new());
     for (number, Attachment { name, data, voice }) in (1..).zip(attachments) {
         let mut name = file_name(&name);
-        if attached.iter().any(|earlier| earlier.name.eq_ignore_ascii_case(&name)) {
+        while attached.iter().any(|earlier| earlier.name.eq_ignore_ascii_case(&name)) {
             name = format!("{number}-{name}");
         }
         let refuse = |why: &dyn std::fmt::Display| Error::bad_request(format!("Cannot take {name}: {why}"));
@@ -67,4 +67,17 @@ pub fn file_name(given: &str) -> String {
     let safe = |c: char| if c.is_alphanumeric() || " .-_()+,".contains(c) { c } else { '_' };
     let name: String = text::tail(&crate::secrets::mask(last), 120).chars().map(safe).collect();
     Some(name.trim_matches([' ', '.'])).filter(|name| !name.is_empty()).unwrap_or("file").into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_files_of_a_message_get_one_name() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = |name: &str| Attachment { name: name.into(), data: b"text".to_vec(), voice: false };
+        take_in(["3-a.ogg", "a.ogg", "a.ogg"].map(file).into(), folder.path(), Role::Owner).unwrap();
+        assert_eq!(folder.path().read_dir().unwrap().count(), 3);
+    }
 }
