@@ -89,6 +89,7 @@ impl Executor {
             session,
             run: scope.run,
             origin: scope.origin,
+            audience: scope.setup.audience,
             account: scope.setup.account(scope.spent),
             work_dir: scope.setup.work_dir.as_path().into(),
             env,

@@ -3,6 +3,7 @@
 use super::ToolError;
 use crate::engine::budget::Account;
 use crate::engine::knowledge::Knowledge;
+use crate::engine::setup::Audience;
 use crate::engine::tool::Need;
 use crate::home::{Env, Home};
 use crate::protocol::{Grant, Origin, RunId, SessionId};
@@ -19,6 +20,7 @@ pub struct CallContext {
     pub session: SessionId,
     pub run: RunId,
     pub origin: Origin,
+    pub audience: Audience,
     /// Whose budgets a call that is paid for counts against.
     pub account: Account,
     /// Absolute, with links resolved.

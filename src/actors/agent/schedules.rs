@@ -45,13 +45,18 @@ impl Agent {
         request: WorkRequest,
         asker: Option<Asker>,
     ) -> Result<WorkReply, Error> {
+        let in_group = asker.as_ref().filter(|(_, scope)| scope.setup.audience == Audience::Group);
+        let group = in_group.map(|(_, scope)| scope.origin.clone());
         let saved = async |id, draft: Box<_>| {
             let schedule = self.save(id, *draft, asker).await?;
             Ok(WorkReply::Saved { details: self.details(&schedule).await?, schedule })
         };
         Ok(match request {
             WorkRequest::Schedules { limit } => {
-                let (schedules, total) = self.schedules(i64::MAX, limit.min(MAX_SCHEDULES)).await?;
+                let (schedules, total) = match group {
+                    Some(group) => self.schedules_of(group, limit).await?,
+                    None => self.schedules(i64::MAX, limit.min(MAX_SCHEDULES)).await?,
+                };
                 WorkReply::Schedules { schedules, total }
             }
             WorkRequest::Show(id) => {
@@ -81,6 +86,17 @@ impl Agent {
             let views =
                 schedules::list(db, before, limit)?.into_iter().map(|schedule| view(db, schedule, &zone));
             Ok((views.collect::<store::Result<_>>()?, schedules::count(db)?))
+        };
+        Ok(self.db().read(page).await?)
+    }
+
+    async fn schedules_of(&self, chat: Origin, limit: usize) -> Result<(Vec<ScheduleView>, usize), Error> {
+        let zone = self.services.rules.zone.clone();
+        let page = move |db: &_| {
+            let all = schedules::of_chat(db, &chat)?;
+            let (total, views) =
+                (all.len(), all.into_iter().take(limit).map(|schedule| view(db, schedule, &zone)));
+            Ok((views.collect::<store::Result<_>>()?, total))
         };
         Ok(self.db().read(page).await?)
     }

@@ -106,7 +106,7 @@ impl Work<'_> {
     async fn carry_out(&self, slots: &Semaphore) -> Result<Ending, Error> {
         let terms = &self.spec.terms;
         if self.is_plain_reminder() {
-            return Ok(Ending::new(FiringStatus::Done, &terms.text));
+            return Ok(Ending::new(FiringStatus::Done, words::reminder(terms, None)));
         }
         let _slot = slots.acquire().await.map_err(unavailable)?;
         if self.stored_run().await?.is_some() {

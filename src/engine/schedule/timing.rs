@@ -37,6 +37,12 @@ pub fn zone_of(name: Option<&str>, machines: &TimeZone) -> Result<TimeZone, Stri
     let Some(name) = name else { return Ok(machines.clone()) };
     TimeZone::get(name).ok().filter(|zone| !zone.is_unknown()).ok_or_else(|| {
         let (name, names): (_, Vec<_>) = (brief(name, 60), jiff::tz::db().available().collect());
+        // The nearest name to GMT+2 is Etc/GMT+2, which is two hours behind.
+        if name.contains(|c: char| c.is_ascii_digit()) {
+            return format!(
+                "There is no time zone {name:?}. Name a place, such as Europe/Berlin, not an offset."
+            );
+        }
         let city = format!("/{}", name.to_lowercase().replace(' ', "_"));
         let known = || names.iter().map(|name| name.as_str());
         let by_city = known().find(|known| known.to_lowercase().ends_with(&city));
@@ -61,13 +67,36 @@ fn parse_cron(line: &str) -> Result<Cron, String> {
             brief(&why.to_string(), 200).trim_start_matches("Component error: ").trim_end_matches('.')
         )
     };
-    let fields = line.split_whitespace().count();
-    if line.len() > MAX_CRON_BYTES || (fields != 5 && !(fields == 1 && line.starts_with('@'))) {
+    let fields: Vec<_> = line.split_whitespace().collect();
+    if line.len() > MAX_CRON_BYTES || (fields.len() != 5 && !(fields.len() == 1 && line.starts_with('@'))) {
         return Err(wrong(&"it is not five short fields, and firings are at least a minute apart"));
+    }
+    if let Some(why) = misleads(&fields) {
+        return Err(format!("{:?} would not fire when it seems to: {why}.", brief(line, 60)));
     }
     // As Vixie cron has it: "30 1,13 * * *" too fires once in an hour that is repeated or left out.
     let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).sloppy_ranges(true).build();
     parser.parse(line).map_err(|error| wrong(&error))
+}
+
+/// Why a line that parses is unlikely to mean what its writer thinks.
+fn misleads(fields: &[&str]) -> Option<String> {
+    let &[_, _, day, _, weekday] = fields else { return None };
+    let is_open = |field| matches!(field, "*" | "?");
+    // Vixie cron fires when both match if either begins with a star, and other crons when one does.
+    if !is_open(day) && !is_open(weekday) && (day.starts_with('*') || weekday.starts_with('*')) {
+        return Some(
+            "crons disagree on a `*` step beside both a day and a weekday. List the days to fire when \
+             either matches, or write MON#1 for a month's first Monday"
+                .into(),
+        );
+    }
+    let cycles = [(60, "hour"), (24, "day"), (31, "month"), (12, "year"), (7, "week")];
+    fields.iter().zip(cycles).find_map(|(field, (length, cycle))| {
+        let mut steps = field.split(',').filter_map(|part| part.split_once('/')?.1.parse::<u32>().ok());
+        let step = steps.find(|step| *step > length)?;
+        Some(format!("a step starts again every {cycle}, so it cannot be {step}. List the times instead"))
+    })
 }
 
 /// Reads "in 2h", "17:30", "tomorrow 8am", "2027-03-01 09:00" or a time with an offset. Hours and
@@ -191,6 +220,32 @@ mod tests {
         check("30 1 * * *", "2027-11-07T01:10-05", &["2027-11-08T01:30-05"]);
         check("30 1,13 * * *", "2027-11-07T00:00-04", &["2027-11-07T01:30-04", "2027-11-07T13:30-05"]);
         check("0 8 * * mon-fri", "2027-03-12T07:00-05", &["2027-03-12T08:00-05", "2027-03-15T08:00-04"]);
+    }
+
+    #[test]
+    fn sunday_has_two_numbers_and_a_day_beside_a_weekday_means_either() {
+        let from = "2027-01-04T12:00-05";
+        check("0 8 * * 0", from, &["2027-01-10T08:00-05", "2027-01-17T08:00-05"]);
+        check("0 8 * * 7", from, &["2027-01-10T08:00-05", "2027-01-17T08:00-05"]);
+        check("0 8 * * 6-7", from, &["2027-01-09T08:00-05", "2027-01-10T08:00-05"]);
+        check("0 8 13 * 5", from, &["2027-01-08T08:00-05", "2027-01-13T08:00-05"]);
+        check("0 8 * * MON#1", from, &["2027-02-01T08:00-05"]);
+        check("0 8 29 2 *", from, &["2028-02-29T08:00-05", "2032-02-29T08:00-05"]);
+    }
+
+    #[test]
+    fn a_line_or_a_zone_that_would_fire_at_other_times_than_it_seems_to_is_refused() {
+        for line in
+            ["*/90 * * * *", "0 */36 * * *", "0 8 */45 * *", "0 8 * * */14", "0 8 1-7 * */7", "0 8 */2 * 1"]
+        {
+            assert!(parse_cron(line).is_err_and(|why| why.contains("would not fire when")), "{line}");
+        }
+        for line in ["*/60 * * * *", "0 */24 * * *", "0 8 */2 * *", "0 8 ? * */2", "@daily"] {
+            assert!(parse_cron(line).is_ok(), "{line}");
+        }
+        for name in ["GMT+2", "+02:00"] {
+            assert!(zone_of(Some(name), &TimeZone::UTC).is_err_and(|why| why.contains("not an offset")));
+        }
     }
 
     #[test]

@@ -94,10 +94,26 @@ pub fn task(terms: &ScheduleTerms, due: &str, previous: Option<&str>, printed: O
     format!("{}\n{}", note(&foreign(&lines.into_iter().flatten().collect::<Vec<_>>().join("\n"))), terms.text)
 }
 
-/// A reminder as it is sent, with what its check printed.
+/// A reminder as it is sent, in Markdown, with what its check printed.
 pub fn reminder(terms: &ScheduleTerms, printed: Option<&str>) -> String {
-    let lines = printed.into_iter().flat_map(str::lines).map(|line| format!("\n{}  ", escape_markdown(line)));
-    format!("{}\n{}", terms.text, lines.collect::<String>()).trim_end().into()
+    [&*terms.text].into_iter().chain(printed).map(verbatim).collect::<Vec<_>>().join("\n\n")
+}
+
+/// Markdown that shows `text` line for line. Most text needs no escapes, and the command line and
+/// the model would show them.
+fn verbatim(text: &str) -> String {
+    use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+    let shown =
+        Parser::new_ext(text, Options::all() - Options::ENABLE_SMART_PUNCTUATION).map(|event| match event {
+            Event::Text(words) => words.into_string(),
+            Event::SoftBreak => "\n".into(),
+            Event::End(TagEnd::Paragraph) => "\n\n".into(),
+            Event::Start(Tag::Paragraph) => String::new(),
+            _ => "\0".into(),
+        });
+    let is_plain = shown.collect::<String>().trim_end() == text && text::printable(text) == text;
+    let line = |line: &str| if is_plain { line.into() } else { escape_markdown(line) };
+    text.lines().map(line).collect::<Vec<String>>().join("  \n")
 }
 
 /// One firing that has ended, for those who hear of it.

@@ -74,6 +74,11 @@ pub fn list(db: &Connection, before: i64, limit: usize) -> Result<Vec<Schedule>>
     select(db, "WHERE number < ? ORDER BY number DESC LIMIT ?", (before, limit as i64))
 }
 
+/// The newest first.
+pub fn of_chat(db: &Connection, chat: &Origin) -> Result<Vec<Schedule>> {
+    select(db, "WHERE chat = ? ORDER BY number DESC", [chat.as_str()])
+}
+
 pub fn of_session(db: &Connection, session: &SessionId) -> Result<Vec<Schedule>> {
     select(db, "WHERE session_id = ?", [session.as_str()])
 }

@@ -8,6 +8,7 @@ pub use mandate::covers;
 
 use super::{CallContext, Registry, Tool, ToolError};
 use crate::config::Config;
+use crate::engine::setup::Audience;
 use crate::engine::tool::{Class, Need, Output, Plan, Risk};
 use crate::protocol::{Confirmation, Error, ScheduleAction, ScheduleDraft, WorkRequest};
 use crate::store::schedules;
@@ -86,7 +87,12 @@ impl Schedules {
             Drafter { zone: &self.config.timezone.get(), sandbox: &self.config.sandbox, registry: &registry };
         let asked_at = cx.db.read_blocking(|db| schedules::asked_at(db, &cx.session))?;
         let find = |id: &str| {
-            cx.db.read_blocking(|db| schedules::find(db, id))?.ok_or_else(|| Error::not_found("schedule", id))
+            // A group reads the confirmation and the answer, so it learns of no other chat's.
+            let is_known = |schedule: &schedules::Schedule| {
+                cx.audience == Audience::Private || schedule.chat.as_ref() == Some(&cx.origin)
+            };
+            let found = cx.db.read_blocking(|db| schedules::find(db, id))?.filter(is_known);
+            found.ok_or_else(|| Error::not_found("schedule", id))
         };
         let (verb, terms, work_dir) = match request {
             WorkRequest::Create(draft) => {
@@ -110,6 +116,7 @@ impl Schedules {
                 let spec = find(&id)?.spec.map_err(Error::bad_request)?;
                 (format!("{action:?} the schedule {id},"), spec.terms, spec.work_dir)
             }
+            WorkRequest::Show(id) => return find(&id).map(|_| None),
             _ => return Ok(None),
         };
         let summary = format!("{verb} {:?}", terms.title);

@@ -115,18 +115,41 @@ fn parse_url(text: &str) -> Result<Url, ToolError> {
     })
 }
 
-/// Whether the request with these arguments goes to one of `hosts`, with no secret but `secrets`.
+/// Whether the request with these arguments goes to one of `hosts`, with no secret but `secrets`,
+/// and none in the clear over the internet.
 pub fn stays_within(args: &serde_json::Value, hosts: &[String], secrets: &[String]) -> bool {
-    let bare = |host: &str| host.trim_end_matches('.').trim_start_matches("www.").to_owned();
-    let url = parse_url(args["url"].as_str().unwrap_or_default().trim()).ok();
-    url.as_ref()
-        .and_then(Url::host_str)
-        .is_some_and(|host| hosts.iter().any(|named| bare(named) == bare(host)))
-        && placeholders::names([&args.to_string()]).iter().all(|name| secrets.contains(name))
+    let Ok(url) = parse_url(args["url"].as_str().unwrap_or_default().trim()) else { return false };
+    let bare = |host: &str| host.strip_prefix("www.").unwrap_or(host).trim_end_matches('.').to_owned();
+    let (host, sent) = (bare(url.host_str().unwrap_or_default()), placeholders::names([&args.to_string()]));
+    let is_local = url.domain().is_none()
+        || !host.contains('.')
+        || [".local", ".lan", ".internal", ".home.arpa"].iter().any(|ending| host.ends_with(ending));
+    hosts.iter().any(|named| bare(named) == host)
+        && sent.iter().all(|name| secrets.contains(name))
+        && (sent.is_empty() || url.scheme() == "https" || is_local)
 }
 
 /// Marks an output as holding web content.
 fn from_web(mut output: Output, links: Vec<String>) -> Output {
     output.learned.links = Some(links);
     output
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_firing_sends_a_secret_unencrypted_only_to_an_address_or_a_local_name() {
+        let hosts = ["api.example", "nas.lan", "10.0.0.5"].map(String::from);
+        let allows =
+            |url, body| stays_within(&serde_json::json!({"url": url, "body": body}), &hosts, &["KEY".into()]);
+        for url in
+            ["https://api.example/", "https://www.api.example./", "http://nas.lan/", "http://10.0.0.5/"]
+        {
+            assert!(allows(url, "{{secret:KEY}}"), "{url}");
+        }
+        assert!(allows("http://api.example/", "hello"));
+        assert!(!allows("http://api.example/", "{{secret:KEY}}"));
+    }
 }

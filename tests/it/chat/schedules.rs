@@ -8,6 +8,7 @@ on_every_platform!(
     a_weekday_check_is_confirmed_once_survives_a_kill_fires_and_can_be_asked_about,
     a_reminder_goes_to_the_topic_that_asked_for_it,
     the_slash_command_lists_shows_and_acts,
+    a_reminder_arrives_as_it_was_written,
 );
 
 fn reminder(text: &str) -> [Reply; 2] {
@@ -65,6 +66,13 @@ fn a_reminder_goes_to_the_topic_that_asked_for_it<D: Driver>() {
     assert_eq!(stage.texts(topic).last().unwrap(), "⏰ Stand-up");
     assert!(stage.texts(GROUP).is_empty() && stage.texts(HOME).is_empty());
     assert_has(stage.reply_to(topic, OWNER, "/schedules"), &["only in a private chat"]);
+}
+
+fn a_reminder_arrives_as_it_was_written<D: Driver>() {
+    let text = "Fix __init__.py and 2*3*4\n# then [this](that)";
+    let stage = Stage::<D>::start(reminder(text));
+    stage.errand.fire(&made(&stage, HOME, OWNER));
+    assert_eq!(stage.texts(HOME).pop().unwrap(), format!("⏰ {text}"));
 }
 
 fn the_slash_command_lists_shows_and_acts<D: Driver>() {
@@ -128,4 +136,27 @@ fn a_guest_gets_none_and_a_removed_owners_fire_no_more() {
     assert_eq!(stage.errand.fire(&id)["status"], "failed");
     assert_has(&stage.errand.schedules()[0]["problem"], &["no longer paired"]);
     assert_eq!(stage.texts(GROUP).last().unwrap(), "Noted.");
+}
+
+#[test]
+fn in_a_group_the_model_knows_only_that_groups_schedules() {
+    let stage = Stage::<Telegram>::start(reminder("Stand-up"));
+    let ours = made(&stage, GROUP, OWNER);
+    let private = stage.errand.schedule(json!({"reminder": "See the doctor"}));
+    let act = |action, id: &str| deferred("schedules", json!({"action": action, "id": id}));
+    let calls = [
+        (act("list", ""), "Stand-up"),
+        (act("show", &ours), "Stand-up"),
+        (act("show", &private), "no schedule"),
+        (act("run", &private), "no schedule"),
+    ];
+    for (number, (call, told)) in calls.into_iter().enumerate() {
+        let answer = format!("Answer {number}");
+        stage.model.then([call, say(&answer)]);
+        stage.tell(GROUP, OWNER, "what is planned?");
+        stage.sees(GROUP, &answer);
+        stage.rest();
+        assert_has(stage.model.last().result(), &[told]);
+    }
+    assert_eq!(stage.model.last().count("doctor"), 0);
 }

@@ -154,6 +154,8 @@ fn a_check_that_prints_nothing_spares_the_model_and_one_that_fails_is_reported()
 
     let silent = errand.schedule(json!({"reminder": "Never", "check": "true"}));
     assert_eq!(errand.fire(&silent)["status"], "quiet");
+    let plain = errand.schedule(json!({"reminder": "Disk:", "check": "echo 'a_b.log: 50%'"}));
+    assert_eq!(errand.fire(&plain)["text"], "Disk:\n\na_b.log: 50%");
     let prying = format!("cat {}/token 2>/dev/null || echo '*hidden*'", errand.home.display());
     assert_eq!(
         errand.fire(&errand.schedule(json!({"reminder": "Token:", "check": prying})))["text"],

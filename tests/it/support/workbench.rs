@@ -26,6 +26,7 @@ impl Workbench {
             session: "session".into(),
             run: "run".into(),
             origin: "api-test".into(),
+            audience: Default::default(),
             account: Default::default(),
             work_dir: work_dir.into(),
             env: Arc::new(env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()),
