@@ -20,6 +20,11 @@ const BASE_URLS: [(&str, &str); 2] = [("openai", "OPENAI_BASE_URL"), ("anthropic
 
 pub type Entry = (String, ProviderConfig);
 
+/// Whether one of the [`variables`] is a setting. Any other holds a key, whatever it is called.
+pub fn is_setting(name: &str) -> bool {
+    [MODEL, DETECT_URLS].contains(&name) || BASE_URLS.iter().any(|(_, variable)| *variable == name)
+}
+
 /// The part of `env` that discovery depends on.
 pub fn variables(config: &Config, env: &Env) -> Env {
     let mut names = vec![MODEL];

@@ -22,5 +22,5 @@ mod text_calls;
 mod wires;
 
 pub use catalog::Catalog;
-pub use detect::{MODEL as MODEL_VARIABLE, variables, with_stored_keys};
+pub use detect::{MODEL as MODEL_VARIABLE, is_setting, variables, with_stored_keys};
 pub use model::Model;

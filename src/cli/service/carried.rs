@@ -25,9 +25,9 @@ impl Carried {
             let value = shell.get(name)?.trim();
             (!value.is_empty()).then(|| (name.to_owned(), value.to_owned()))
         };
-        let is_setting = |name: &str| name.starts_with("ERRAND_") || name.ends_with("_BASE_URL");
-        let (mut settings, mut keys): (Env, Env) =
-            providers::variables(config, shell).into_iter().partition(|(name, _)| is_setting(name));
+        let (mut settings, mut keys): (Env, Env) = providers::variables(config, shell)
+            .into_iter()
+            .partition(|(name, _)| providers::is_setting(name));
         settings.extend(SETTINGS.split(' ').filter_map(set));
 
         // `errand pair` stores the token of a bot that has no table.

@@ -137,6 +137,19 @@ fn another_servers_key_and_a_proxys_password_are_not_carried_over_as_they_are() 
 }
 
 #[test]
+fn a_key_stays_out_of_the_unit_whatever_its_variable_is_called() {
+    let provider = keyed_provider();
+    let mut errand = installation(&provider);
+    let config = errand.home.join("config.toml");
+    errand.write(&config, errand.read(&config).replace("OFFICE_KEY", "ERRAND_OFFICE_KEY"));
+    errand.set_env("ERRAND_OFFICE_KEY", KEY);
+    assert_lacks(errand.cli(&["service", "print"]).run().exits(0).stdout, KEY);
+    errand.cli(&["service", "install"]).run().exits(0);
+    assert_eq!(stored(&errand, "ERRAND_OFFICE_KEY").as_deref(), Some(KEY));
+    assert_eq!(errand.status().unwrap()["models"], json!(["office/small"]));
+}
+
+#[test]
 fn a_service_that_cannot_start_is_reported() {
     let provider = keyed_provider();
     let mut errand = installation(&provider);
