@@ -11,7 +11,7 @@ use crate::text::grouped;
 use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
@@ -219,7 +219,11 @@ impl Archive<'_> {
             }
             self.zip.add_symlink(name, target.to_string_lossy(), SimpleFileOptions::default())?;
         } else if kind.is_file() && path != self.own {
-            self.add_file(path, name)?;
+            // It may hold keys that this one is not to, and each would double the next one's size.
+            match is_backup(path)? {
+                true => self.notes.push(format!("{} is left out, since it is a backup.", path.display())),
+                false => self.add_file(path, name)?,
+            }
         }
         Ok(Vec::new())
     }
@@ -234,6 +238,14 @@ impl Archive<'_> {
         self.files += 1;
         io::copy(&mut file, &mut self.zip).map(drop)
     }
+}
+
+/// By its first entry, so as to know one that was cut short too.
+fn is_backup(path: &Path) -> io::Result<bool> {
+    const FIRST_NAME_AT: usize = 30;
+    let mut start = [0; FIRST_NAME_AT + MANIFEST.len()];
+    File::open(path)?.read_at(&mut start, 0)?;
+    Ok(start.starts_with(b"PK") && start.ends_with(MANIFEST.as_bytes()))
 }
 
 fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {

@@ -81,6 +81,17 @@ fn the_keys_stay_out_unless_asked_for_and_a_restore_keeps_all_that_it_replaces()
 }
 
 #[test]
+fn an_earlier_backup_in_the_home_does_not_bring_its_keys_along() {
+    let (errand, _model) = start([]);
+    errand.write(errand.home.join("skills/own.zip"), zip_of(&[("photo.jpg", b"x")]));
+    back_up(&errand, &["--with-secrets", errand.home.join("skills/earlier").to_str().unwrap()]);
+    assert_has(errand.cli(&["backup", "plain.zip"]).run().exits(0).stdout, &["earlier is left out"]);
+    let mut zip = zip::ZipArchive::new(std::fs::File::open(errand.work.join("plain.zip")).unwrap()).unwrap();
+    assert!(zip.by_name("home/skills/own.zip").is_ok());
+    assert!(zip.by_name("home/skills/earlier").is_err());
+}
+
+#[test]
 fn a_run_that_was_under_way_at_the_backup_is_not_done_again() {
     let hold = Hold::new();
     let (mut errand, model) = start([shell("echo paid >> ledger").held(&hold), say("Done.")]);
