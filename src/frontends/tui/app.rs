@@ -97,6 +97,8 @@ pub struct App {
     asking: Option<Asking>,
     picker: Option<Picker>,
     pager: Option<Pager>,
+    /// When the last key came.
+    typed_at: Millis,
     /// Ctrl+C was the last key, and had nothing to stop.
     is_leaving: bool,
     is_clearing: bool,
@@ -125,6 +127,7 @@ impl App {
             asking: None,
             picker: None,
             pager: None,
+            typed_at: 0,
             is_leaving: false,
             is_clearing: false,
         };
@@ -195,11 +198,15 @@ impl App {
                 }
             }
         }
+        if let Some(answer) = self.asking.as_mut().and_then(|asking| asking.ripe_answer(now)) {
+            self.answer(answer);
+        }
         let due = self.due().map(|question| question.id.clone());
         // What is half typed, a secret above all, stays with its question while the daemon restarts.
         let is_current =
             self.link == Link::Up && !self.requests().any(|it| matches!(it, Request::Watch { .. }));
-        self.asking.take_if(|asking| is_current && Some(&asking.question.id) != due.as_ref());
+        let is_stale = |asking: &Asking| is_current && Some(&asking.question.id) != due.as_ref();
+        self.asking.take_if(|asking| is_stale(asking) && asking.held_until().is_none());
         self.send_next();
     }
 

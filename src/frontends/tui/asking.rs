@@ -1,7 +1,7 @@
 //! The question that is being asked, and which keys answer it.
 //!
 //! A key answers a confirmation only if it comes alone, with nothing typed, after a pause in which
-//! the question could be seen. Any other key is text.
+//! the question could be seen, and does not turn out to begin a word. Any other key is text.
 
 use super::composer::{Composer, Position, character, step, with_line_feeds};
 use super::layout::*;
@@ -13,6 +13,16 @@ use std::sync::Arc;
 
 /// How long a question shows, with no key pressed, before one key answers it.
 pub const PAUSE: Millis = 400;
+/// How long an answering key waits for the rest of a word: "actually, no" begins with `a`.
+const HOLD: Millis = 300;
+/// Longer, since a grant lasts.
+const HOLD_FOR_GRANT: Millis = 600;
+
+struct Held {
+    key: char,
+    decision: Decision,
+    until: Millis,
+}
 
 pub struct Asking {
     pub question: Arc<Question>,
@@ -21,6 +31,9 @@ pub struct Asking {
     quiet_since: Millis,
     /// Whether keys go to the composer although that is empty, or to the question although it is not.
     is_writing: Option<bool>,
+    held: Option<Held>,
+    /// Whether the text began with a key that would have answered, and so was not typed ahead.
+    is_spelling: bool,
     /// To the prompts of `ask_user` so far.
     answers: Vec<Picked>,
     selected: usize,
@@ -52,6 +65,8 @@ impl Asking {
             shown_at: now,
             quiet_since: now,
             is_writing,
+            held: None,
+            is_spelling: false,
             answers,
             selected,
             ticked,
@@ -70,6 +85,34 @@ impl Asking {
         [self.shown_at + PAUSE, self.quiet_since + PAUSE]
     }
 
+    /// When the key that is held answers, unless another comes first.
+    pub fn held_until(&self) -> Option<Millis> {
+        self.held.as_ref().map(|held| held.until)
+    }
+
+    pub fn ripe_answer(&mut self, now: Millis) -> Option<Answer> {
+        self.held.take_if(|held| held.until <= now).map(|held| Answer::decide(held.decision, None))
+    }
+
+    /// Settles a held key by the one that follows it. `Passed` is for one that does its usual work too.
+    pub fn follow(&mut self, next: KeyEvent, composer: &mut Composer) -> (Option<Answer>, Outcome) {
+        let Some(held) = self.held.take() else { return (None, Outcome::Passed) };
+        let answer = Some(Answer::decide(held.decision, None));
+        let control = next.code.as_char().filter(|_| next.modifiers == KeyModifiers::CONTROL);
+        match (next.code, character(next), control) {
+            (KeyCode::Enter, ..) => (answer, Outcome::Taken),
+            (_, Some(again), _) if again == held.key => (answer, Outcome::Taken),
+            (_, Some(_), _) => {
+                composer.paste(&held.key.to_string());
+                (self.is_writing, self.is_spelling) = (None, true);
+                (None, Outcome::Passed)
+            }
+            // These leave the question, and have nothing against the answer.
+            (.., Some('d' | 'l' | 't' | 'z')) => (answer, Outcome::Passed),
+            _ => (None, Outcome::Passed),
+        }
+    }
+
     pub fn is_secret(&self) -> bool {
         matches!(self.question.body, QuestionBody::Secret(_))
     }
@@ -86,7 +129,8 @@ impl Asking {
     }
 
     pub fn paste(&mut self, pasted: &str, composer: &mut Composer) {
-        self.is_writing = None;
+        (self.is_writing, self.is_spelling) = (None, false);
+        self.held.take().into_iter().for_each(|held| composer.paste(&held.key.to_string()));
         if self.is_secret() { self.secret += &with_line_feeds(pasted) } else { composer.paste(pasted) }
     }
 
@@ -105,7 +149,7 @@ impl Asking {
             KeyCode::Enter if key.modifiers.is_empty() && is_writing => return self.submit(composer),
             _ if is_writing => return Outcome::Passed,
             _ if self.prompt().is_some() => return self.choice_key(key),
-            _ => return self.confirmation_key(key, is_armed),
+            _ => return self.confirmation_key(key, is_armed, now),
         }
         Outcome::Taken
     }
@@ -119,12 +163,17 @@ impl Asking {
         Outcome::Passed
     }
 
-    fn confirmation_key(&mut self, key: KeyEvent, is_armed: bool) -> Outcome {
-        match character(key).filter(|_| is_armed).and_then(|key| describe::decision(&key.to_string())) {
-            Some(Decision::Always) if !self.has_grant() => Outcome::Taken,
+    fn confirmation_key(&mut self, key: KeyEvent, is_armed: bool, now: Millis) -> Outcome {
+        let Some(typed) = character(key).filter(|_| is_armed) else { return self.stray(key) };
+        match describe::decision(&typed.to_string()) {
+            Some(Decision::Always) if !self.has_grant() => self.stray(key),
             // "c" begins too many sentences, and Esc does it.
             Some(Decision::Cancel) | None => self.stray(key),
-            Some(decision) => Outcome::Answered(Answer::decide(decision, None)),
+            Some(decision) => {
+                let until = now + if decision == Decision::Always { HOLD_FOR_GRANT } else { HOLD };
+                self.held = Some(Held { key: typed, decision, until });
+                Outcome::Taken
+            }
         }
     }
 
@@ -135,11 +184,13 @@ impl Asking {
     fn submit(&mut self, composer: &mut Composer) -> Outcome {
         let text = composer.take().trim().to_owned();
         self.is_writing = None;
+        let is_spelled = std::mem::take(&mut self.is_spelling);
         match (self.prompt(), describe::decision(&text)) {
             _ if text.is_empty() => Outcome::Taken,
             (Some(_), _) => self.pick(Picked::One(text)),
             // It may have been typed before the question came. The keys show again.
-            (None, Some(Decision::Approve | Decision::Always)) => Outcome::Taken,
+            (None, Some(Decision::Approve | Decision::Always)) if !is_spelled => Outcome::Taken,
+            (None, Some(Decision::Always)) if !self.has_grant() => Outcome::Taken,
             (None, Some(decision)) => Outcome::Answered(Answer::decide(decision, None)),
             (None, None) => Outcome::Answered(Answer::decide(Decision::Deny, Some(text))),
         }
@@ -293,7 +344,14 @@ impl Asking {
         };
         keys.retain(|(key, _)| *key != "a" || self.has_grant());
         let keys = hints(&keys, ACCENT.bold(), width.saturating_sub(2));
-        let shown = |keys: Text| if now >= since + PAUSE { keys } else { Text::styled("…", DIM) };
+        let pending = match self.held.as_ref().map(|held| held.decision) {
+            Some(Decision::Approve) => Text::styled("Yes…", BOLD),
+            Some(Decision::Always) => Text::styled("Always…", BOLD),
+            Some(_) => Text::styled("No…", BOLD),
+            None => Text::styled("…", DIM),
+        };
+        let is_armed = now >= since + PAUSE && self.held.is_none();
+        let shown = |keys: Text| if is_armed { keys } else { pending.clone() };
         keys.into_iter().map(|keys| bar(shown(keys)).clipped(width)).collect()
     }
 }

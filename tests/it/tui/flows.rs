@@ -92,6 +92,9 @@ fn it_reconnects_after_a_kill_and_waits_after_a_stop() {
     ui.sees(&[KEYS]);
     errand.kill();
     poll("the UI to start a daemon", || errand.status());
+    // The question may be shown anew on reconnecting, and would take no key for a moment.
+    ui.press("/status\r");
+    ui.sees(&["Permissions", KEYS]);
     ui.press("y");
     let text = ui.sees(&["Done.", IDLE]);
     assert_eq!((text.matches("› go").count(), errand.read("a.txt").as_str()), (1, "a"));

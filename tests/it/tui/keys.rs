@@ -11,6 +11,10 @@ fn asked() -> Stage {
     stage
 }
 
+fn secret() -> Value {
+    json!({"kind": "secret", "name": "KEY", "purpose": "", "replaces": true})
+}
+
 fn answers(stage: &Stage, field: &str) -> Vec<Value> {
     stage.sent("answer", "answer").iter().map(|answer| answer[field].clone()).collect()
 }
@@ -25,6 +29,84 @@ fn one_key_answers_a_confirmation_once() {
         stage.keys(&key.repeat(2));
         assert_eq!(answers(&stage, "decision"), [decision]);
     }
+}
+
+#[test]
+fn a_key_answers_when_no_word_follows_it() {
+    for (keys, decisions) in [
+        ("y", &["approve"][..]),
+        ("a", &["always"]),
+        ("n", &["deny"]),
+        ("y\r", &["approve"]),
+        ("y\x04", &["approve"]),
+        ("yes\r", &["approve"]),
+        ("always\r", &["always"]),
+        ("a\x7f", &[]),
+        ("a\x1b", &["cancel"]),
+        ("y\x03", &["cancel"]),
+    ] {
+        let mut stage = asked();
+        stage.wait(1000);
+        stage.keys(keys);
+        stage.wait(1000);
+        assert_eq!(answers(&stage, "decision"), decisions, "{keys:?}");
+        assert_eq!(stage.requests.len(), decisions.len(), "{keys:?}");
+    }
+}
+
+#[test]
+fn a_sentence_that_begins_with_an_answers_letter_is_a_reason() {
+    for has_grant in [true, false] {
+        for sentence in ["actually, don't", "you must not", "not that file", "A copy first"] {
+            let (mut stage, mut body) = (Stage::new(80, 24), confirmation("Run `rm x`", &[], None));
+            body.as_object_mut().unwrap().retain(|field, _| has_grant || field != "grant");
+            stage.ask("q", body);
+            stage.wait(1000);
+            stage.keys(&format!("{sentence}\r"));
+            assert_eq!(answers(&stage, "decision"), ["deny"]);
+            assert_eq!(answers(&stage, "reason"), [sentence]);
+        }
+    }
+}
+
+#[test]
+fn a_held_key_shows_and_answers_only_its_own_question() {
+    let mut stage = asked();
+    stage.ask("next", confirmation("Run `rm y`", &[], None));
+    stage.wait(1000);
+    stage.keys("y");
+    assert_has(stage.screen(), &["Yes…"]);
+    stage.frame(json!({"news": {"closed": "q"}}));
+    stage.wait(1000);
+    assert_eq!(stage.sent("answer", "question"), ["q"]);
+    assert_has(stage.screen(), &["rm y"]);
+}
+
+#[test]
+fn the_rest_of_a_message_is_not_taken_for_a_secret_or_an_answer() {
+    for body in [secret(), json!({"kind": "ask_user", "questions": [{"question": "Name?"}]})] {
+        let mut stage = Stage::new(80, 24);
+        stage.keys("and then");
+        stage.ask("q", body);
+        stage.keys(" run the tests");
+        assert_has(stage.screen(), &["A question waits"]);
+        stage.keys("\r");
+        assert_eq!(stage.sent("say", "text"), ["and then run the tests"]);
+        stage.wait(1000);
+        assert_has(stage.screen(), &["esc cancel the run"]);
+        assert_eq!(stage.requests.len(), 1);
+    }
+}
+
+#[test]
+fn ctrl_c_cancels_a_question_and_spares_a_draft_that_is_out_of_sight() {
+    let mut stage = Stage::new(80, 24);
+    stage.keys("draft");
+    stage.ask("q", secret());
+    stage.wait(2000);
+    stage.keys("\x03");
+    assert_eq!(answers(&stage, "decision"), ["cancel"]);
+    assert_has(stage.screen(), &["› draft"]);
 }
 
 #[test]
@@ -97,7 +179,8 @@ fn prompts_take_an_option_several_or_ones_own_words() {
 fn a_secret_neither_shows_nor_is_remembered_and_spares_the_draft() {
     let mut stage = Stage::new(80, 24);
     stage.keys("draft");
-    stage.ask("q", json!({"kind": "secret", "name": "KEY", "purpose": "", "replaces": false}));
+    stage.wait(2000);
+    stage.ask("q", secret());
     stage.keys("/@§§");
     stage.take(Input::Disconnected);
     stage.paste("§\r§\r");

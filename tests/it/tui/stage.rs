@@ -111,7 +111,7 @@ impl Stage {
 
     pub fn wait(&mut self, millis: i64) {
         self.now += millis;
-        self.draw();
+        self.take(Input::Tick);
     }
 
     pub fn frame(&mut self, frame: Value) {

@@ -51,6 +51,13 @@ impl App {
 
     fn key(&mut self, key: KeyEvent, now: Millis) {
         let was_leaving = std::mem::take(&mut self.is_leaving);
+        self.typed_at = now;
+        if let Some((answer, outcome)) = self.asking.as_mut().map(|it| it.follow(key, &mut self.composer)) {
+            answer.into_iter().for_each(|answer| self.answer(answer));
+            if matches!(outcome, Outcome::Taken) {
+                return;
+            }
+        }
         let control = key.code.as_char().filter(|_| key.modifiers == KeyModifiers::CONTROL);
         let is_back = key.code == KeyCode::Esc || control == Some('c');
         match (control, &mut self.pager, &mut self.picker) {
@@ -91,7 +98,7 @@ impl App {
 
     fn interrupt(&mut self, was_leaving: bool) {
         self.completion.close();
-        if !self.composer.is_empty() || self.composer.is_lent() {
+        if self.shows_composer() && (!self.composer.is_empty() || self.composer.is_lent()) {
             self.composer.clear();
         } else if was_leaving {
             self.effects.push(Effect::Quit);
@@ -110,7 +117,7 @@ impl App {
         self.request(Request::Cancel { session: self.session.clone() });
     }
 
-    fn answer(&mut self, answer: Answer) {
+    pub(super) fn answer(&mut self, answer: Answer) {
         if let Some(asking) = self.asking.take() {
             self.request(Request::Answer { question: asking.question.id.clone(), answer });
         }

@@ -9,12 +9,14 @@ use crate::frontends::tui::composer::Position;
 use crate::frontends::tui::layout::*;
 use crate::frontends::tui::painter::Place;
 use crate::protocol::ui::{self, Request};
-use crate::protocol::{Choice, Millis, PermissionMode, dollars};
+use crate::protocol::{Choice, Millis, PermissionMode, QuestionBody, dollars};
 use crate::text;
 use unicode_width::UnicodeWidthStr;
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const SPIN: Millis = 100;
+/// How long after a key a message still counts as being typed.
+const TYPING: Millis = 1500;
 /// The most rows of each of these lists.
 const CHECKLIST_ROWS: usize = 6;
 const OFFER_ROWS: usize = 8;
@@ -32,10 +34,21 @@ impl App {
     pub fn next_change(&self, now: Millis) -> Option<Millis> {
         let change = match &self.asking {
             _ if self.pager.is_some() => None,
-            Some(asking) => asking.changes_at().into_iter().find(|at| *at > now),
+            Some(asking) => match asking.held_until() {
+                Some(until) => Some(until.max(now)),
+                None => asking.changes_at().into_iter().find(|at| *at > now),
+            },
+            None if self.is_put_off(now) => Some(self.typed_at + TYPING),
             None => (self.is_busy() && self.link == Link::Up).then_some(now + SPIN - now % SPIN),
         };
         change.into_iter().chain(self.next_look_at_jobs()).min().map(|at| at.max(now))
+    }
+
+    /// Whether a question waits for a message to be finished, the rest of which it would take for a
+    /// secret or an answer. A confirmation need not: no text approves it.
+    fn is_put_off(&self, now: Millis) -> bool {
+        let is_typing = !self.composer.is_empty() && (self.typed_at..self.typed_at + TYPING).contains(&now);
+        is_typing && self.due().is_some_and(|due| !matches!(due.body, QuestionBody::Confirm(_)))
     }
 
     /// What to draw. A question counts as shown from here.
@@ -60,8 +73,8 @@ impl App {
         }
         let mut finished = self.transcript.finished(width);
         self.asking.iter_mut().for_each(|asking| asking.is_parted |= !finished.is_empty());
-        if let Some(question) = self.due().filter(|_| self.asking.is_none() && self.picker.is_none()).cloned()
-        {
+        let may_ask = self.asking.is_none() && self.picker.is_none() && !self.is_put_off(now);
+        if let Some(question) = self.due().filter(|_| may_ask).cloned() {
             self.transcript.show_diff(&question);
             self.asking = Some(Asking::new(question, now));
         }
@@ -154,7 +167,9 @@ impl App {
         match self.link {
             Link::Restarting => return warn("The daemon is gone; starting it again…"),
             Link::Stopped => return warn("The daemon was stopped. Sending a message starts it again."),
-            _ if self.asking.is_some() || !self.is_busy() => return None,
+            _ if self.asking.is_some() => return None,
+            _ if self.is_put_off(now) => return warn("A question waits until you stop typing."),
+            _ if !self.is_busy() => return None,
             Link::Starting | Link::Up => {}
         }
         let going = &self.transcript.going;
