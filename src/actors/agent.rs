@@ -101,22 +101,33 @@ impl Agent {
         if caller.key.is_some() && self.has_accepted(session.clone(), id.clone(), &request.content).await? {
             return self.follow(id, detail, after).await;
         }
-        let (services, shell, ids) =
-            (self.services.clone(), caller.shell.clone(), (session.clone(), id.clone()));
-        let prepared = tokio::task::spawn_blocking(move || {
+        let (agent, shell, (mut reply, replied)) = (self.clone(), caller.shell.clone(), oneshot::channel());
+        // It goes on to the sessions' thread without coming back here, which saves waking three.
+        tokio::task::spawn_blocking(move || {
             let audio = hearing::audio_among(&request.attachments);
-            prepare::prepare(&services, (&ids.0, &ids.1), request, caller).map(|prepared| (prepared, audio))
+            let prepared = prepare::prepare(&agent.services, (&session, &id), request, caller);
+            let arbiter = agent.services.arbiter.clone();
+            let accept = async move {
+                let (mut message, setup) = prepared?;
+                agent.admit(setup.model.clone(), shell).await?;
+                agent.hear((&session, &id), setup.role, audio, &mut message).await;
+                let mut feed = Feed::new(agent.clone(), session.clone(), Some(id.clone()), detail, after);
+                let input = Input::Message { id: id.clone(), message: message.into(), setup };
+                let accepted = feed.attach_with(Some(input)).await;
+                if accepted.as_ref().is_err_and(|error| error.code == ErrorCode::Conflict) {
+                    agent.discard_files(session, id).await?;
+                }
+                accepted.map(|()| feed)
+            };
+            arbiter.spawn(async move {
+                tokio::select! {
+                    biased;
+                    () = reply.closed() => {}
+                    feed = accept => drop(reply.send(feed)),
+                }
+            });
         });
-        let ((mut message, setup), audio) = prepared.await.map_err(unavailable)??;
-        self.admit(setup.model.clone(), shell).await?;
-        self.hear((&session, &id), setup.role, audio, &mut message).await;
-        let mut feed = Feed::new(self.clone(), session.clone(), Some(id.clone()), detail, after);
-        let accepted =
-            feed.attach_with(Some(Input::Message { id: id.clone(), message: message.into(), setup })).await;
-        if accepted.as_ref().is_err_and(|error| error.code == ErrorCode::Conflict) {
-            self.discard_files(session, id).await?;
-        }
-        accepted.map(|_| feed)
+        replied.await.map_err(unavailable)?
     }
 
     /// For a message that was refused since it may hold a secret: so may its files, or their transcripts.

@@ -7,7 +7,8 @@ use crate::store::{self, Db, Durability, Job, StoreError, Write};
 use actix::prelude::*;
 use rusqlite::Connection;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 /// With the fsync itself, this keeps every commit within 200 ms of the disk.
@@ -19,17 +20,20 @@ pub fn start(path: &Path) -> store::Result<Db> {
     let (flusher, commits) = mpsc::channel();
     let mut wal = path.as_os_str().to_owned();
     wal.push("-wal");
-    std::thread::spawn(move || flush_commits(wal.into(), &commits));
-    let journal =
-        Journal::start_in_arbiter(&Arbiter::new().handle(), |_| Journal { db, queue: Vec::new(), flusher });
+    let journal = Journal { db, queue: Vec::new(), flusher, flush_is_due: Arc::default() };
+    let is_due = journal.flush_is_due.clone();
+    std::thread::spawn(move || flush_commits(wal.into(), &commits, &is_due));
+    let journal = Journal::start_in_arbiter(&Arbiter::new().handle(), |_| journal);
     Ok(Db::new(path, journal.recipient()))
 }
 
 struct Journal {
     db: Connection,
     queue: Vec<Write>,
-    /// Told of each commit that changed something, with the jobs that wait for its flush.
+    /// Told of a commit that changed something, with the jobs that wait for its flush.
     flusher: mpsc::Sender<Vec<Box<dyn Job>>>,
+    /// A flush is yet to begin, and so will cover further commits without being told of them.
+    flush_is_due: Arc<AtomicBool>,
 }
 
 impl Actor for Journal {
@@ -71,7 +75,7 @@ impl Journal {
                 outcome => write.job.finish(outcome),
             }
         }
-        if !unflushed.is_empty() || has_changed {
+        if !unflushed.is_empty() || (has_changed && !self.flush_is_due.swap(true, Ordering::SeqCst)) {
             let _ = self.flusher.send(unflushed);
         }
     }
@@ -111,7 +115,7 @@ impl Journal {
 ///
 /// SQLite takes no lock on the log file, so opening and closing it here releases none. Whatever a
 /// checkpoint has moved out of the log, SQLite has flushed itself.
-fn flush_commits(wal: PathBuf, commits: &mpsc::Receiver<Vec<Box<dyn Job>>>) {
+fn flush_commits(wal: PathBuf, commits: &mpsc::Receiver<Vec<Box<dyn Job>>>, is_due: &AtomicBool) {
     while let Ok(mut waiting) = commits.recv() {
         let due = Instant::now() + FLUSH_DELAY;
         while waiting.is_empty()
@@ -121,6 +125,7 @@ fn flush_commits(wal: PathBuf, commits: &mpsc::Receiver<Vec<Box<dyn Job>>>) {
             waiting = jobs;
         }
         waiting.extend(commits.try_iter().flatten());
+        is_due.store(false, Ordering::SeqCst);
         let flushed = std::fs::File::open(&wal).and_then(|log| log.sync_data());
         if let Err(error) = &flushed {
             tracing::error!(%error, "cannot flush the database to disk");

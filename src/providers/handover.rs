@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 use std::borrow::Cow;
 use std::collections::{HashSet, VecDeque};
+use std::sync::Arc;
 
 /// What the target accepts.
 #[derive(Clone, Copy, Debug)]
@@ -95,7 +96,7 @@ pub struct Tool<'a> {
     pub name: Cow<'a, str>,
     pub real_name: &'a str,
     pub description: &'a str,
-    pub parameters: Value,
+    pub parameters: Arc<Value>,
 }
 
 impl<'a> Prompt<'a> {
@@ -145,8 +146,9 @@ pub fn hand_over<'a>(request: &'a ModelRequest, target: &ModelName, rules: Rules
         }
     }
     let (mut tools, mut set_aside) = (Vec::new(), Vec::new());
-    for ToolSpec { name, description, parameters } in request.tools.iter() {
-        match schema::rewrite(parameters, rules.schemas) {
+    let schemas = schema::rewrite_all(&request.tools, rules.schemas);
+    for (ToolSpec { name, description, .. }, schema) in request.tools.iter().zip(schemas.iter().cloned()) {
+        match schema {
             Ok(parameters) => {
                 tools.push(Tool { name: names.outward(name), real_name: name, description, parameters })
             }

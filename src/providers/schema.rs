@@ -1,13 +1,17 @@
 //! Rewrites a tool's JSON Schema into one that a provider accepts, since a single schema that it
 //! dislikes fails every request. A rewrite only loosens; calls are validated against the original.
 
+use crate::engine::model::ToolSpec;
+use arc_swap::ArcSwapOption;
 use serde_json::{Map, Value, json};
+use std::sync::Arc;
+use strum::EnumCount;
 
 const MAX_DEPTH: usize = 32;
 /// References can multiply a small schema without end.
 const MAX_SCHEMAS: usize = 20_000;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, EnumCount)]
 pub enum Dialect {
     /// Any JSON Schema whose root is a plain object.
     Full,
@@ -23,6 +27,25 @@ const BASIC: [&str; 9] =
 const COMBINERS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 
 type Object = Map<String, Value>;
+
+pub type Rewritten = Arc<[Result<Arc<Value>, &'static str>]>;
+
+/// [`rewrite`] for each tool. Nearly every request offers the list that the one before did, so
+/// each dialect remembers its last.
+pub fn rewrite_all(tools: &Arc<[ToolSpec]>, dialect: Dialect) -> Rewritten {
+    type Last = ArcSwapOption<(Arc<[ToolSpec]>, Rewritten)>;
+    static LAST: [Last; Dialect::COUNT] = [const { Last::const_empty() }; Dialect::COUNT];
+    let last = &LAST[dialect as usize];
+    if let Some((known, rewritten)) = last.load().as_deref()
+        && Arc::ptr_eq(known, tools)
+    {
+        return rewritten.clone();
+    }
+    let rewritten: Rewritten =
+        tools.iter().map(|tool| rewrite(&tool.parameters, dialect).map(Arc::new)).collect();
+    last.store(Some(Arc::new((tools.clone(), rewritten.clone()))));
+    rewritten
+}
 
 /// The error says why the tool cannot be offered.
 pub fn rewrite(schema: &Value, dialect: Dialect) -> Result<Value, &'static str> {
