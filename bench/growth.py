@@ -50,6 +50,9 @@ class Site:
         )
         archive = io.BytesIO()
         with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as package:
+            main = f'Type="{OFFICE}/officeDocument/2006/relationships/officeDocument"'
+            link = f'<Relationship Id="a" {main} Target="word/document.xml"/>'
+            package.writestr("_rels/.rels", f"<Relationships>{link}</Relationships>")
             kind = f"{OFFICE}/wordprocessingml/2006/main"
             package.writestr(
                 "word/document.xml", f'<document xmlns="{kind}"><body>{body}</body></document>'
@@ -126,7 +129,7 @@ async def cost(
                     took = (time.perf_counter() - began) * 1000
                     page = await client.call("GET", f"/v1/sessions/{run['session_id']}/messages")
                 require(
-                    '"is_error": true' not in json.dumps(page), f"{tool}: {json.dumps(page)[:900]}"
+                    '"is_error": true' not in json.dumps(page), f"{tool}: {json.dumps(page)[-900:]}"
                 )
                 return took
 

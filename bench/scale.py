@@ -6,15 +6,16 @@ import json
 import sqlite3
 import statistics
 import time
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 import api
 import chat
 import harness
+import long_work
 import mcp_server
 import provider
 import subject
-import tools
 from harness import Daemon, Exchange, Table, median_ms, require
 
 
@@ -66,8 +67,9 @@ async def large_home(binary: Path, table: Table, scale: int) -> None:
 
 
 async def reopening(binary: Path, table: Table, turns: int, window: int) -> None:
-    async with harness.serve(tools.mock) as url:
+    async with harness.serve(long_work.Models().main) as url:
         config = harness.model("mock", url) + f"context_window = {window}\n"
+        config += "[budget]\ndaily_tokens = 10_000_000_000\n"
         async with harness.daemon(binary, config) as errand:
             prose = api.Prose()
             for _ in range(turns):
@@ -151,19 +153,20 @@ async def idling(errand: Daemon, table: Table, seconds: float) -> None:
     table.row("idle with both bots and 3 MCP servers: memory, CPU", figure, "25 MiB, 0.1%")
 
 
+async def post(platform: chat.Platform, text: str, reply: str) -> None:
+    def replies() -> int:
+        return sum(reply in shown for shown in platform.texts.values())
+
+    before = replies()
+    platform.post(chat.FIRST_USER, text)
+    async with asyncio.timeout(20):
+        while replies() == before:
+            await asyncio.sleep(0.01)
+
+
 async def every_front_end(
     errand: Daemon, model: provider.Provider, platforms: list[chat.Platform], table: Table
 ) -> None:
-    async def post(platform: chat.Platform, text: str, reply: str) -> None:
-        def replies() -> int:
-            return sum(reply in shown for shown in platform.texts.values())
-
-        before = replies()
-        platform.post(chat.FIRST_USER, text)
-        async with asyncio.timeout(20):
-            while replies() == before:
-                await asyncio.sleep(0.01)
-
     await turn(errand, "everywhere", "hi")
     for platform in platforms:
         await post(platform, "/sessions everywhere", "")
@@ -193,8 +196,11 @@ async def every_front_end(
     table.row(measure, f"{cached / total:.1%}", "90%")
 
 
-async def everything_on(binary: Path, table: Table, scale: int) -> None:
-    model, platforms = provider.Provider(), [chat.Telegram(), chat.Discord()]
+@contextlib.asynccontextmanager
+async def everything_on(
+    binary: Path, model: provider.Provider, platforms: list[chat.Platform]
+) -> AsyncIterator[Daemon]:
+    """A daemon with both bots, 3 MCP servers and 20 skills."""
     async with contextlib.AsyncExitStack() as stack:
         url = await stack.enter_async_context(harness.serve(model.serve))
         config = harness.model("mock", url) + "context_window = 128000\n" + mcp_server.config(3)
@@ -209,9 +215,8 @@ async def everything_on(binary: Path, table: Table, scale: int) -> None:
             about = f"name: skill-{number}\ndescription: How to do chore {number}, step by step."
             (skill / "SKILL.md").write_text(f"---\n{about}\n---\nDo it.\n")
         for platform in platforms:
-            await asyncio.wait_for(platform.connected.wait(), 20)
-        await idling(errand, table, 20 / scale)
-        await every_front_end(errand, model, platforms, table)
+            await asyncio.wait_for(platform.connected.wait(), 120)
+        yield errand
 
 
 async def main(binary: Path, scale: int) -> None:
@@ -221,7 +226,10 @@ async def main(binary: Path, scale: int) -> None:
         await reopening(binary, table, turns // scale, window)
     await large_context(binary, table)
     await streaming(binary, table, scale)
-    await everything_on(binary, table, scale)
+    model, platforms = provider.Provider(), [chat.Telegram(), chat.Discord()]
+    async with everything_on(binary, model, platforms) as errand:
+        await idling(errand, table, 20 / scale)
+        await every_front_end(errand, model, platforms, table)
 
 
 if __name__ == "__main__":

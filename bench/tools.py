@@ -76,9 +76,9 @@ class Bench:
     async def command(self) -> None:
         bare = median_ms([timed(["true"]) for _ in range(30)])
         took = await self.calls([("run_command", {"argv": ["true"]})], "", 30)
-        self.table.row(
-            "a turn with a sandboxed `true`, over a bare spawn", f"{took - bare:.1f} ms", "15 ms"
-        )
+        plain = median_ms([await self.turn("hi", "done") for _ in range(30)])
+        measure = "what a sandboxed `true` adds to a turn, over a bare spawn"
+        self.table.row(measure, f"{took - plain - bare:.1f} ms", "15 ms")
 
     async def search(self) -> None:
         files = 50_000 // self.scale
