@@ -1,0 +1,89 @@
+"""Writes hot-code.txt: the functions that a daemon runs every day, which build.rs keeps together.
+
+Their names hold hashes of the compiler, the profile and the dependencies, so run it again when any
+of those changes. It needs valgrind, and a binary with its symbols:
+
+    cargo rustc --release --bin errand -- -C strip=none
+    python3 bench/hot_code.py --binary target/release/errand
+"""
+
+import asyncio
+import re
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+import chat
+import harness
+import provider
+import scale
+from harness import Daemon
+
+LIST = Path(__file__).parent.parent / "hot-code.txt"
+# The compilers' suffixes for a function's copies, which change with every edit.
+SUFFIX = re.compile(r"\.(llvm|part|isra|constprop|cold)\b.*")
+
+
+async def finish(errand: Daemon) -> None:
+    await asyncio.sleep(2)
+    errand.process.terminate()
+    await errand.process.wait()
+
+
+async def answering(binary: Path) -> None:
+    async with harness.serve(provider.Provider().serve) as url:
+        config = (
+            harness.model("mock", url)
+            + 'context_window = 128000\n[network]\nallow_private = ["127.0.0.1"]\n'
+        )
+        async with harness.daemon(binary, config) as errand:
+            async with harness.connect(errand.url) as client:
+                await (await client.request("GET", "/healthz")).read()
+            for _ in range(3):
+                await scale.turn(errand, "s", "hi")
+            await scale.turn(errand, "another", "Say more.")
+            await finish(errand)
+
+
+async def connected(binary: Path) -> None:
+    model, platforms = provider.Provider(), [chat.Telegram(), chat.Discord()]
+    async with scale.everything_on(binary, model, platforms) as errand:
+        (errand.work / "a.txt").write_text("Some text.\n")
+        for platform in platforms:
+            read = provider.directive(platform.name, "read_files", [[{"paths": ["a.txt"]}]])
+            await scale.post(platform, read, "done")
+        await finish(errand)
+
+
+async def functions_run(binary: Path, work: Callable[[Path], Awaitable[None]]) -> set[str]:
+    with tempfile.TemporaryDirectory() as scratch:
+        watched = Path(scratch) / "errand"
+        options = f"--demangle=no --compress-strings=no --callgrind-out-file={scratch}/%p.out"
+        watched.write_text(
+            f'#!/bin/sh\nexec valgrind --tool=callgrind {options} {shlex.quote(str(binary))} "$@"\n'
+        )
+        watched.chmod(0o700)
+        await work(watched)
+        profiles = "".join(path.read_text() for path in Path(scratch).glob("*.out"))
+    return set(re.findall(r"^fn=([^'\n]+)", profiles, re.MULTILINE))
+
+
+def main(binary: Path) -> None:
+    table = subprocess.check_output(["nm", "--defined-only", binary], text=True).splitlines()
+    unlisted, groups = {name: address for address, _, name in map(str.split, table)}, []
+    for work in answering, connected:
+        # Which paths a run takes depends on timing too.
+        run = {name for _ in range(3) for name in asyncio.run(functions_run(binary, work))}
+        addresses = {unlisted[name] for name in run if name in unlisted}
+        harness.require(addresses, "the binary has no symbols")
+        # Identical functions are merged, and their section may bear the name of any.
+        names = [name for name, address in unlisted.items() if address in addresses]
+        unlisted = {name: address for name, address in unlisted.items() if address not in addresses}
+        groups.append("".join(sorted({SUFFIX.sub("", name) + "\n" for name in names})))
+    LIST.write_text("\n".join(groups))
+
+
+if __name__ == "__main__":
+    main(harness.arguments(__doc__).parse_args().binary)
