@@ -138,17 +138,12 @@ async def streaming(binary: Path, table: Table, scale: int) -> None:
     table.row(f"streaming to {clients} clients, tokens a second", f"{rate:,.0f}", "100,000")
 
 
-def cpu_seconds(errand: Daemon) -> float:
-    threads = Path(f"/proc/{errand.process.pid}/task").glob("*/schedstat")
-    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
-
-
 async def idling(errand: Daemon, table: Table, seconds: float) -> None:
     # Threads that start-up needed end after ten seconds, and take their counts with them.
     await asyncio.sleep(12)
-    before = cpu_seconds(errand)
+    before = long_work.cpu_ms(errand)
     await asyncio.sleep(seconds)
-    share = (cpu_seconds(errand) - before) / seconds
+    share = (long_work.cpu_ms(errand) - before) / 1000 / seconds
     figure = f"{errand.memory_mib():.1f} MiB, {share:.3%}"
     table.row("idle with both bots and 3 MCP servers: memory, CPU", figure, "25 MiB, 0.1%")
 
