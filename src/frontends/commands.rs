@@ -25,6 +25,7 @@ pub enum Command {
     Cd,
     Permissions,
     Undo,
+    Compact,
     Sessions,
     Schedules,
     Jobs,
@@ -69,7 +70,12 @@ impl Command {
     /// Any other `/name` is for the agent: it may be a skill, or a path.
     pub fn parse(text: &str) -> Option<(Self, &str)> {
         let (name, argument) = split(text)?;
-        Some((*Self::ALL.iter().find(|command| command.name() == name)?, argument))
+        Some((*Self::ALL.iter().find(|command| command.name() == name && !command.is_message())?, argument))
+    }
+
+    /// Whether it starts a run, and so is sent as a message.
+    pub fn is_message(self) -> bool {
+        self == Self::Compact
     }
 
     pub fn name(self) -> &'static str {
@@ -87,6 +93,7 @@ impl Command {
             Self::Cd => "Show or change the work directory",
             Self::Permissions => "Show or set what runs without asking",
             Self::Undo => "Put back the files that the last task edited",
+            Self::Compact => "Fold the conversation into a summary",
             Self::Sessions => "Carry on another conversation",
             Self::Schedules => "List, pause, run or remove schedules",
             Self::Jobs => "Show or stop background work and subagents",
@@ -137,6 +144,7 @@ impl Command {
         let text = match self {
             Self::New => return cx.begin().await,
             Self::Sessions => return cx.sessions(argument).await,
+            Self::Compact => return Err(Error::bad_request("Send /compact as a message.")),
             Self::Stop => cx.stop().await?,
             Self::Model => cx.model(argument).await?,
             Self::Reasoning => cx.reasoning(argument).await?,

@@ -13,6 +13,8 @@ struct CommandView {
     about: &'static str,
     /// What its optional argument is.
     argument: Option<&'static str>,
+    /// It starts a run, and so goes to `/v1/send`.
+    is_message: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -27,6 +29,7 @@ pub async fn list_commands() -> HttpResponse {
         name: command.name(),
         about: command.about(),
         argument: command.argument(),
+        is_message: command.is_message(),
     };
     HttpResponse::Ok().json(Commands { commands: Command::ALL.iter().map(view).collect() })
 }

@@ -5,9 +5,8 @@ use crate::frontends::commands::Command;
 use crate::protocol::ModelName;
 use std::path::{Path, PathBuf};
 
-/// The commands that only a terminal has, or that are sent as a message.
-pub const OWN_COMMANDS: [(&str, &str); 2] =
-    [("compact", "Fold the conversation into a summary"), ("quit", "Leave; a task in progress goes on")];
+/// The commands that only a terminal has.
+pub const OWN_COMMANDS: [(&str, &str); 1] = [("quit", "Leave; a task in progress goes on")];
 
 const MAX_OFFERS: usize = 50;
 const MAX_FILES: usize = 100_000;

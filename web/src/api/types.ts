@@ -266,6 +266,7 @@ export interface Command {
   name: string;
   about: string;
   argument: string | null;
+  is_message?: boolean;
 }
 
 /** A conversation in Telegram or Discord. */

@@ -8,9 +8,6 @@ import type { Draft } from "./draft";
 
 type Entry = Command & { isSkill?: boolean };
 
-/** It starts a run, so it goes to the daemon as a message. */
-const COMPACT = { name: "compact", about: "Fold the conversation so far into a summary", argument: null };
-
 async function load(dir?: string | null): Promise<Entry[]> {
   const [commands, { skills }] = await Promise.all([
     listCommands(),
@@ -21,7 +18,6 @@ async function load(dir?: string | null): Promise<Entry[]> {
   const usable = skills.filter(({ name, problem }) => !problem && !/\s/.test(name));
   const all = [
     ...commands,
-    COMPACT,
     ...usable.map(({ name, description }) => ({ name, about: description, argument: null, isSkill: true })),
   ];
   // A command hides a skill of its name.

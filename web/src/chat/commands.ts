@@ -20,7 +20,7 @@ export async function obey(draft: Draft, session: { id: string } | { create(): P
   const name = slashName(draft.saved.value.text);
   if (!name) return false;
   return draft.carryOut(async (text) => {
-    if (!(await listCommands()).some((command) => command.name === name)) return false;
+    if (!(await listCommands()).some((command) => command.name === name && !command.is_message)) return false;
     const from = route.value;
     const id = "id" in session ? session.id : await session.create();
     let place = id;
