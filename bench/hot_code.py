@@ -8,6 +8,7 @@ of those changes. It needs valgrind, and a binary with its symbols:
 """
 
 import asyncio
+import fnmatch
 import re
 import shlex
 import subprocess
@@ -24,6 +25,8 @@ from harness import Daemon
 LIST = Path(__file__).parent.parent / "hot-code.txt"
 # The compilers' suffixes for a function's copies, which change with every edit.
 SUFFIX = re.compile(r"\.(llvm|part|isra|constprop|cold)\b.*")
+# These choose their code by the processor or by the secrets to mask, so no one run shows all of it.
+VARIED = ["_ZN6memchr*", "_ZN4sha2*", "_ZN11encoding_rs5ascii*", "_ZN*corasick..util..prefilter*"]
 
 
 async def finish(errand: Daemon) -> None:
@@ -72,17 +75,21 @@ async def functions_run(binary: Path, work: Callable[[Path], Awaitable[None]]) -
 
 def main(binary: Path) -> None:
     table = subprocess.check_output(["nm", "--defined-only", binary], text=True).splitlines()
-    unlisted, groups = {name: address for address, _, name in map(str.split, table)}, []
+    symbols = [(address, name) for address, _, name in map(str.split, table)]
+    everything = {SUFFIX.sub("", name) for _, name in symbols}
+    # The linker puts a function where it is first named, so none may be in two groups.
+    listed = {name for pattern in VARIED for name in fnmatch.filter(everything, pattern)}
+    groups = []
     for work in answering, connected:
         # Which paths a run takes depends on timing too.
         run = {name for _ in range(3) for name in asyncio.run(functions_run(binary, work))}
-        addresses = {unlisted[name] for name in run if name in unlisted}
+        addresses = {address for address, name in symbols if name in run}
         harness.require(addresses, "the binary has no symbols")
         # Identical functions are merged, and their section may bear the name of any.
-        names = [name for name, address in unlisted.items() if address in addresses]
-        unlisted = {name: address for name, address in unlisted.items() if address not in addresses}
-        groups.append("".join(sorted({SUFFIX.sub("", name) + "\n" for name in names})))
-    LIST.write_text("\n".join(groups))
+        names = {SUFFIX.sub("", name) for address, name in symbols if address in addresses}
+        groups.append("".join(f"{name}\n" for name in sorted(names - listed)))
+        listed |= names
+    LIST.write_text("".join(f"{pattern}\n" for pattern in VARIED) + "\n".join(groups))
 
 
 if __name__ == "__main__":
