@@ -70,9 +70,10 @@ async fn attempt_once(
         (Some(why), _) => Ending::failed(why),
         (_, Err(why)) => Ending::failed(why),
         _ if !is_welcome => Ending::failed(UNWELCOME),
-        _ if work.firing.view.status == FiringStatus::Missed => {
-            Ending::new(FiringStatus::Missed, "Errand was not running, and it was over a day late.")
-        }
+        _ if work.firing.view.status == FiringStatus::Missed => Ending::new(
+            FiringStatus::Missed,
+            "It was over a day late: Errand was not running, or it was paused.",
+        ),
         _ => match stop.run_until_cancelled(work.carry_out(&slots.runs)).await {
             Some(ending) => ending?,
             None => Ending::new(FiringStatus::Cancelled, ""),

@@ -38,6 +38,7 @@ pub async fn run(home: &Home, farewell: &str) -> Result<Exit> {
         ));
     }
     let catalog = Client::connect_or_start(home).await?.catalog().await?;
+    let _guard = prompts::restore_on_signal()?;
     cliclack::intro("Set up Errand")?;
     let has_left =
         |error: &CliError| matches!(error, CliError::Io(error) if error.kind() == ErrorKind::Interrupted);

@@ -145,9 +145,7 @@ impl News<'_> {
             (FiringStatus::Done, ScheduleKind::Task) => format!("⏰ **{title}**\n\n{}", ending.text),
             (FiringStatus::Failed, _) => format!("⚠️ The schedule **{title}** failed. {why}"),
             (FiringStatus::Missed, _) => {
-                format!(
-                    "⚠️ The schedule **{title}** was missed: it was due on {due}, while Errand was not running."
-                )
+                format!("⚠️ The schedule **{title}** was missed: it was due on {due}, over a day ago.")
             }
             _ => return None,
         }];

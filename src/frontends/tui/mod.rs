@@ -19,7 +19,7 @@ mod transcript;
 
 pub use app::{App, Effect, Input, Start};
 pub use painter::{Painter, Screen, Traits};
-pub use terminal::Terminal;
+pub use terminal::{Terminal, ending_signal};
 
 use super::socket::client::Client;
 use crate::actors::{fresh_ids, now};
@@ -27,10 +27,9 @@ use crate::home::{Home, process_env};
 use crate::protocol::{Error, Millis, SessionId, socket};
 use bookmark::Bookmark;
 use futures_util::FutureExt;
-use futures_util::future::{LocalBoxFuture, select_all};
+use futures_util::future::LocalBoxFuture;
 use std::path::PathBuf;
 use std::time::Duration;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
@@ -74,9 +73,7 @@ pub async fn run(home: &Home, dir: PathBuf, session: Option<SessionId>) -> Resul
     let session = session.or_else(|| bookmark.adopt()).unwrap_or_else(|| fresh_ids().0);
     let (user, logs, nonce) = (home.user.clone(), home.logs(), crate::secrets::random_hex(8));
     let app = App::new(Start { session, dir, user, logs, shell: process_env(), nonce });
-    let kinds = [SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt(), SignalKind::quit()];
-    let mut signals = kinds.into_iter().map(signal).collect::<Result<Vec<_>, _>>()?;
-    let signalled = select_all(signals.iter_mut().map(|signal| signal.recv().boxed_local()));
+    let signalled = ending_signal()?;
 
     let (listed, listings) = mpsc::unbounded_channel();
     let link = Link::Down(std::future::pending().boxed_local());

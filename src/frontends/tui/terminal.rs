@@ -8,11 +8,21 @@ use rustix::process::Signal;
 use std::io::{self, Write, stdout};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
 /// For the panic hook, which can reach nothing else.
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 static IS_APART: AtomicBool = AtomicBool::new(false);
+
+/// Waits for a signal that would have ended the process, and from now on does not.
+pub fn ending_signal() -> io::Result<impl Future<Output = ()>> {
+    let kinds = [SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt(), SignalKind::quit()];
+    let mut signals = kinds.into_iter().map(signal).collect::<io::Result<Vec<_>>>()?;
+    Ok(async move {
+        futures_util::future::select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
+    })
+}
 
 pub struct Terminal(Painter);
 

@@ -216,6 +216,18 @@ fn a_signal_gives_the_terminal_back() {
     }
 }
 
+#[test]
+fn a_signal_during_set_up_gives_it_back_too() {
+    let errand = Errand::new();
+    for signal in [Signal::TERM, Signal::HUP] {
+        let mut setup = errand.bare_ui(&["setup"]);
+        setup.answers("Where should", "");
+        setup.wait_until_raw();
+        setup.signal(signal);
+        setup.exits(130);
+    }
+}
+
 /// It runs itself on a terminal, to panic there.
 #[test]
 fn a_panic_gives_the_terminal_back() {

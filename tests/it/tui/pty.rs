@@ -62,6 +62,12 @@ impl Ui {
         (&self.terminal).write_all(keys.as_bytes()).unwrap();
     }
 
+    /// A line prompt is in raw mode only while it waits for a key.
+    pub fn wait_until_raw(&self) {
+        let is_raw = || !tcgetattr(&self.terminal).unwrap().local_modes.contains(LocalModes::IEXTEN);
+        poll("raw mode", || is_raw().then_some(()));
+    }
+
     pub fn signal(&self, signal: Signal) {
         rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal).unwrap();
     }

@@ -92,7 +92,7 @@ fn reverse(versions: &[Version], scope: Scope, db: &Db) -> Result<Vec<Change>, T
     }
     if !conflicts.is_empty() {
         return Err(ToolError(format!(
-            "Nothing was undone, because of later changes to {}. Restore files one by one, by version.",
+            "Nothing was undone, because of later changes to {}. Each file can still be restored alone, to an earlier version.",
             conflicts.join(", ")
         )));
     }
