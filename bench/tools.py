@@ -22,6 +22,8 @@ async def mock(exchange: Exchange) -> None:
         paragraph = '<p>Some <b>words</b>, a <a href="/next">link</a>, and more of the text.</p>\n'
         page = f"<title>A page</title><article>{paragraph * int(exchange.path[6:])}</article>"
         return exchange.respond(page.encode(), kind="text/html")
+    if exchange.method == "GET":
+        return exchange.respond(b'{"data": []}')
     request = json.loads(exchange.body)
     last = request["messages"][-1]
     line = last["content"].rsplit("\n", 1)[-1]
