@@ -7,6 +7,11 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::{env, fs, io};
 
+/// Libraries with large tables that a plain turn never reads.
+const COLD_DATA: &str = "adobe_cmap_parser calamine chardetng cliclack encoding_rs fend_core h2 html5ever html_escape \
+    image jsonschema lopdf mime_guess pdf_extract postscript pxfm ratatui_widgets referencing regex_automata \
+    regex_syntax ring rmcp rustls serenity teloxide_core unicode_* web_atoms webpki_roots zune_jpeg";
+
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=hot-code.txt");
     if var("PROFILE") != "release" || var("CARGO_CFG_TARGET_OS") != "linux" || var("HOST") != var("TARGET") {
@@ -32,7 +37,12 @@ fn linker_script(list: &str) -> String {
     let sections = |name: &str| format!(".text.{name} .text.{name}.* .text.unlikely.{name}*\n");
     let group = |names: &str| format!("*({})\n", names.lines().map(sections).collect::<String>());
     let groups: String = list.rsplit("\n\n").map(group).collect();
-    format!("SECTIONS {{ .text.hot : {{\n{groups}*crt*.o(.text .text.*)\n}} }} INSERT AFTER .text;\n")
+    let cold: String =
+        COLD_DATA.split(' ').map(|name| format!("*/lib{name}-*(.rodata .rodata.*)\n")).collect();
+    format!(
+        "SECTIONS {{ .text.hot : {{\n{groups}*crt*.o(.text .text.*)\n}} }} INSERT AFTER .text;
+         SECTIONS {{ .rodata.cold : {{\n{cold}}} }} INSERT AFTER .eh_frame;"
+    )
 }
 
 /// Whether a program links and runs with the option. Not every linker takes these.

@@ -4,6 +4,7 @@ Times are noisy: compare the columns of one run only.
 """
 
 import asyncio
+import itertools
 import json
 import statistics
 import sys
@@ -23,6 +24,8 @@ from subject import Subject
 Figures = dict[str, float]
 
 PEERS = ["zeroclaw-tuned", "zeroclaw", "nanobot", "hermes", "openclaw"]
+# The others take minutes for one run.
+COMPILED = ["errand", "relay", "zeroclaw-tuned", "zeroclaw"]
 # A cached input token costs about a tenth of a fresh one.
 CACHE_READ_PRICE = 0.1
 SCENARIO_LIMIT_S = 180
@@ -157,7 +160,9 @@ async def main() -> bool:
     parser = harness.arguments(__doc__)
     parser.add_argument("--subjects", nargs="+", default=["errand", "relay", *PEERS])
     parser.add_argument("--only", nargs="+", choices=SCENARIOS, default=list(SCENARIOS))
-    parser.add_argument("--runs", type=int, default=1, help="each figure is their median")
+    parser.add_argument(
+        "--runs", type=int, default=1, help="of the compiled subjects, for a median"
+    )
     parser.add_argument("--chart", type=Path, help="where to draw the leads, as SVG")
     options = parser.parse_args()
     specs = {name: subject.load(name, options.binary) for name in options.subjects}
@@ -165,8 +170,9 @@ async def main() -> bool:
     samples: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in specs}
     has_failed = False
     async with provider.running() as remote:
-        for scenario in options.only * options.runs:
-            for name, spec in specs.items():
+        for run, scenario, name in itertools.product(range(options.runs), options.only, specs):
+            if run == 0 or name in COMPILED:
+                spec = specs[name]
                 print(scenario, name, file=sys.stderr)
                 try:
                     async with (
