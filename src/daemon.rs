@@ -15,15 +15,19 @@ use crate::studio::Studio;
 use crate::vault::Vault;
 use crate::{logs, protocol, secrets, store, tools};
 use actix::Actor;
+use rustix::process::{Pid, test_kill_process};
 use std::fs::{File, TryLockError};
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 /// The line on stdout that says the daemon is ready, up to its URL.
 pub const READY: &str = "Errand is listening on ";
+
+const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Launch {
@@ -55,7 +59,9 @@ fn cannot(doing: impl Into<String>) -> impl FnOnce(io::Error) -> StartError {
 /// Runs the daemon until it is told to stop.
 pub fn serve(home: Home, launch: Launch, format: logs::Format) -> Result<(), StartError> {
     harden_process();
-    let _lock = lock(&home)?;
+    let mut lock = lock(&home)?;
+    // For the next start. A full disk is no reason not to start.
+    let _ = lock.set_len(0).and_then(|()| lock.write_all(std::process::id().to_string().as_bytes()));
     let config = Config::load(&home.config())?;
     let echo = if launch == Launch::Foreground { logs::Echo::Stderr } else { logs::Echo::Nowhere };
     let _logs = logs::start(&home.logs(), format, echo).map_err(cannot("write the logs"))?;
@@ -136,14 +142,25 @@ async fn run(home: Arc<Home>, config: Config, launch: Launch) -> Result<(), Star
     Ok(())
 }
 
-/// One daemon per home. The kernel releases the lock however the process ends.
+/// One daemon per home. The kernel releases the lock however the process ends, but a child that was
+/// being started shares it, and the listeners, for a moment more. So a dead holder is waited for.
 pub fn lock(home: &Home) -> Result<File, StartError> {
     let doing = || cannot(format!("lock {}", home.lock().display()));
-    let file = File::create(home.lock()).map_err(doing())?;
-    match file.try_lock() {
-        Ok(()) => Ok(file),
-        Err(TryLockError::WouldBlock) => Err(StartError::AlreadyRunning(home.root.clone())),
-        Err(TryLockError::Error(error)) => Err(doing()(error)),
+    let file = File::options().append(true).create(true).open(home.lock()).map_err(doing())?;
+    let holder_is_dead = || {
+        let pid = std::fs::read_to_string(home.lock()).ok().and_then(|pid| Pid::from_raw(pid.parse().ok()?));
+        pid.is_some_and(|pid| test_kill_process(pid) == Err(rustix::io::Errno::SRCH))
+    };
+    let deadline = Instant::now() + LOCK_PATIENCE;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::WouldBlock) if Instant::now() < deadline && holder_is_dead() => {
+                std::thread::sleep(Duration::from_millis(5))
+            }
+            Err(TryLockError::WouldBlock) => return Err(StartError::AlreadyRunning(home.root.clone())),
+            Err(TryLockError::Error(error)) => return Err(doing()(error)),
+        }
     }
 }
 

@@ -24,6 +24,11 @@ CHECKS = [
     "ignored_auth",
     "unsupported_method",
 ]
+# A run that fails is a 502, as one does whose only content is a voice message that is no audio.
+FAILED_RUNS = """[[operations]]
+include-path = "/v1/send"
+checks.not_a_server_error.expected-statuses = ["2xx", "4xx", "502"]
+"""
 CALLS = {
     "edit": ("edit_file", {"mode": "write", "path": "a.txt", "content": "a"}),
     "other edit": ("edit_file", {"mode": "write", "path": "b.txt", "content": "b"}),
@@ -106,7 +111,7 @@ async def check(binary, examples):
             # What there is, read before anything generated has changed it; then everything.
             reads = ("--include-method", "GET", "--phases", "coverage,fuzzing", "-n", "3")
             failed = await schemathesis(errand, known, *endless, *reads)
-            return failed or await schemathesis(errand, "", *endless, "-n", examples)
+            return failed or await schemathesis(errand, FAILED_RUNS, *endless, "-n", examples)
 
 
 def main(binary, examples="10"):

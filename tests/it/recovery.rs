@@ -176,6 +176,20 @@ fn runs_that_have_ended_stay_as_they_ended() {
 }
 
 #[test]
+fn a_start_waits_for_a_lock_that_a_dead_daemons_child_still_shares() {
+    let (mut errand, _model) = start([say("Hello.")]);
+    errand.kill();
+    let shared = std::fs::File::open(errand.home.join("errand.lock")).unwrap();
+    shared.lock().unwrap();
+    std::thread::spawn(move || {
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        drop(shared);
+    });
+    errand.serve();
+    assert_eq!(errand.send("hi").done(), "Hello.");
+}
+
+#[test]
 fn a_second_daemon_in_one_home_says_so_and_leaves_the_first_alone() {
     let (errand, _model) = start([say("Hello.")]);
     assert_has(errand.cli(&["serve"]).run().exits(1).stderr, &["already running"]);
