@@ -175,7 +175,7 @@ class Trial:
 
 def survivors() -> list[str]:
     found = []
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
+    for path in (process / "cmdline" for process in Path("/proc").glob("[0-9]*")):
         with contextlib.suppress(OSError):
             found += [path.parent.name] * (MARK.encode() in path.read_bytes())
     return found

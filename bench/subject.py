@@ -49,7 +49,7 @@ def fill(template: Any, values: Mapping[str, object]) -> Any:
 def family(root: int) -> dict[int, list[str]]:
     """The fields of /proc/PID/stat, for a process and all its descendants."""
     table = {}
-    for path in Path("/proc").glob("[0-9]*/stat"):
+    for path in (process / "stat" for process in Path("/proc").glob("[0-9]*")):
         with contextlib.suppress(OSError):
             table[int(path.parent.name)] = path.read_text().rsplit(")", 1)[1].split()
     members = [root]
