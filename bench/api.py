@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import itertools
-import json
 import random
 import sqlite3
 import time
@@ -11,6 +10,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import harness
+import provider
 from harness import Client, Daemon, Exchange, Table
 
 SEED_TEXT = "a-text-to-be-replaced"
@@ -18,14 +18,10 @@ COMMON = ["the", "of", "and", "to", "in", "that", "is", "for", "with", "this"]
 HAN = [chr(0x4E00 + offset) for offset in range(2000)]
 
 
-def reply(exchange: Exchange, text: str, ending: str = "stop") -> None:
+async def seed_model(exchange: Exchange) -> None:
     if exchange.method == "GET":
-        exchange.respond(b'{"data": [{"id": "bench"}]}')
-        return
-    choice = {"index": 0, "delta": {"role": "assistant", "content": text}, "finish_reason": ending}
-    chunk = {"choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 10}}
-    body = f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n"
-    exchange.respond(body.encode(), kind="text/event-stream")
+        return provider.list_models(exchange)
+    provider.reply(exchange, SEED_TEXT, usage=provider.USAGE)
 
 
 class Prose:
@@ -76,12 +72,9 @@ async def seconds(client: Client, method: str, path: str) -> float:
 
 
 async def browsing(binary: Path, table: Table, messages: int) -> None:
-    async def answer(exchange: Exchange) -> None:
-        reply(exchange, SEED_TEXT)
-
     prose, long = Prose(), messages // 20
     async with (
-        harness.serve(answer) as url,
+        harness.serve(seed_model) as url,
         harness.daemon(binary, harness.model("mock", url)) as errand,
     ):
         async with harness.connect(errand.url) as client:
@@ -134,7 +127,9 @@ async def stalling(binary: Path, table: Table, turns: int) -> None:
     size = 256 << 10
 
     async def refuse(exchange: Exchange) -> None:
-        reply(exchange, "x" * size, "content_filter")
+        if exchange.method == "GET":
+            return provider.list_models(exchange)
+        provider.reply(exchange, "x" * size, "content_filter", usage=provider.USAGE)
 
     async def peak(count: int, subscribers: int) -> float:
         async with harness.daemon(binary, harness.model("mock", url)) as errand:

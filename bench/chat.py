@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import harness
+import provider
 from harness import Exchange, Table
 
 BOT = 4242
@@ -37,19 +38,14 @@ class Model:
     async def serve(self, exchange: Exchange) -> None:
         arrived = time.perf_counter()
         if exchange.method == "GET":
-            return answer(exchange, {"data": [{"id": "bench"}]})
+            return provider.list_models(exchange)
         word = json.loads(exchange.body)["messages"][-1]["content"].splitlines()[-1]
         self.asked[word] = arrived
-
-        def event(text: str, reason: str | None) -> bytes:
-            choice = {"index": 0, "delta": {"content": text}, "finish_reason": reason}
-            return f"data: {json.dumps({'choices': [choice]})}\n\n".encode()
-
         exchange.begin()
-        exchange.send(event("Echo ", None))
+        exchange.send(provider.event("Echo "))
         await asyncio.sleep(0.03)
         self.finished[word] = time.perf_counter()
-        exchange.send(event(word, "stop") + b"data: [DONE]\n\n")
+        exchange.send(provider.event(word, "stop") + provider.DONE)
         exchange.end()
 
 

@@ -118,20 +118,14 @@ async def cost(
         async with harness.daemon(binary, config) as errand:
 
             async def turn(content: str) -> float:
-                body = {
-                    "content": content,
-                    "work_dir": str(errand.work),
-                    "permissions": "allow_all",
-                }
+                done = await errand.turn(content, permissions="allow_all")
                 async with harness.connect(errand.url) as client:
-                    began = time.perf_counter()
-                    run = await client.call("POST", "/v1/send", body)
-                    took = (time.perf_counter() - began) * 1000
-                    page = await client.call("GET", f"/v1/sessions/{run['session_id']}/messages")
+                    path = f"/v1/sessions/{done.run['session_id']}/messages"
+                    page = await client.call("GET", path)
                 require(
                     '"is_error": true' not in json.dumps(page), f"{tool}: {json.dumps(page)[-900:]}"
                 )
-                return took
+                return done.seconds * 1000
 
             await turn("hi")
             before, times = errand.memory_mib("VmHWM"), []

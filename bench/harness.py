@@ -7,6 +7,7 @@ import json
 import math
 import statistics
 import tempfile
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -114,6 +115,14 @@ class Response:
 
 
 @dataclass
+class Turn:
+    """A run that is done, and how long its request took."""
+
+    run: dict[str, Any]
+    seconds: float
+
+
+@dataclass
 class Client:
     """One connection, kept alive."""
 
@@ -143,6 +152,15 @@ class Client:
         if response.status >= 300:
             raise RuntimeError(f"{method} {path} gave {response.status}: {text[:2000]!r}")
         return json.loads(text or "null")
+
+    async def turn(self, content: str, **fields: object) -> Turn:
+        """Sends a message, whose run must succeed. `fields` go into the request."""
+        began = time.perf_counter()
+        run = await self.call("POST", "/v1/send", {"content": content, **fields})
+        seconds = time.perf_counter() - began
+        if run["status"] != "done":
+            raise RuntimeError(f"the turn gave {run}")
+        return Turn(run, seconds)
 
 
 @contextlib.asynccontextmanager
@@ -234,8 +252,31 @@ class Daemon:
             self.process.kill()
         await self.process.wait()
 
+    async def stop(self) -> None:
+        self.process.terminate()
+        await self.process.wait()
+
+    async def restart(self, first: Callable[[Client], Awaitable[object]]) -> float:
+        """Kills it and starts it. Gives the seconds from the spawn until `first` has its answer."""
+        await self.kill()
+        began = time.perf_counter()
+        await self.start()
+        async with connect(self.url) as client:
+            await first(client)
+        return time.perf_counter() - began
+
+    async def turn(self, content: str, session: str | None = None, **fields: object) -> Turn:
+        """In the folder `work`, on a connection of its own."""
+        async with connect(self.url) as client:
+            return await client.turn(content, session_id=session, work_dir=str(self.work), **fields)
+
     def memory_mib(self, field: str = "VmRSS") -> float:
         return memory_mib(self.process.pid, field)
+
+    def cpu_ms(self) -> float:
+        """Of all its threads that are alive. Linux only."""
+        threads = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
+        return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e6
 
 
 @contextlib.asynccontextmanager

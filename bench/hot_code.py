@@ -31,8 +31,7 @@ VARIED = ["_ZN6memchr*", "_ZN4sha2*", "_ZN11encoding_rs5ascii*", "_ZN*corasick..
 
 async def finish(errand: Daemon) -> None:
     await asyncio.sleep(2)
-    errand.process.terminate()
-    await errand.process.wait()
+    await errand.stop()
 
 
 async def answering(binary: Path) -> None:
@@ -45,8 +44,8 @@ async def answering(binary: Path) -> None:
             async with harness.connect(errand.url) as client:
                 await (await client.request("GET", "/healthz")).read()
             for _ in range(3):
-                await scale.turn(errand, "s", "hi")
-            await scale.turn(errand, "another", "Say more.")
+                await errand.turn("hi", "s")
+            await errand.turn("Say more.", "another")
             await finish(errand)
 
 

@@ -17,6 +17,7 @@ from typing import Any
 import chat
 import harness
 import long_work
+import provider
 from harness import Daemon, Exchange, Table
 
 KINDS = ["answer", "command", "command", "subagent", "schedule"]
@@ -53,16 +54,14 @@ class Model:
         await asyncio.sleep(self.chance.random() / 30)
         if "tools" not in request:
             self.summaries += 1
-            return long_work.reply(exchange, {"content": long_work.SUMMARY})
+            return provider.reply(exchange, long_work.SUMMARY)
         said = "".join(it["content"] for it in request["messages"] if it["role"] == "user")
         (name, kind), last = ORDER.findall(said)[-1], request["messages"][-1]
         if last["role"] == "tool":
             self.results[name].add(last["content"])
         elif kind != "answer":
-            tool, args = self.call(name, kind)
-            function = {"name": tool, "arguments": json.dumps(args)}
-            return long_work.reply(exchange, {"tool_calls": [{"index": 0, "function": function}]})
-        return long_work.reply(exchange, {"content": f"Answer to {name}."})
+            return provider.reply(exchange, provider.calling(self.call(name, kind)))
+        return provider.reply(exchange, f"Answer to {name}.")
 
 
 class Trial:

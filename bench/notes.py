@@ -3,7 +3,6 @@
 import asyncio
 import functools
 import itertools
-import json
 import random
 import sqlite3
 import time
@@ -13,6 +12,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import harness
+import provider
 
 WORDS = [f"word{number}x" for number in range(30_000)]
 HAN = [chr(0x4E00 + number) for number in range(3000)]
@@ -54,10 +54,7 @@ async def median(work: Callable[[], Awaitable[object]], times: int) -> float:
 
 
 async def reply(exchange: harness.Exchange) -> None:
-    chunk = {"choices": [{"index": 0, "delta": {"content": "Hello."}, "finish_reason": "stop"}]}
-    exchange.begin()
-    exchange.send(f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode())
-    exchange.end()
+    provider.reply(exchange, "Hello.")
 
 
 async def main() -> None:
@@ -77,10 +74,7 @@ async def main() -> None:
                 page = await client.call("GET", f"/v1/notes?{urlencode({'q': query, 'limit': 10})}")
                 assert page["notes"], query
 
-            async def turn() -> None:
-                run = await client.call("POST", "/v1/send", {"content": "hi"})
-                assert run["status"] == "done", run
-
+            turn = functools.partial(client.turn, "hi")
             await client.call("POST", "/v1/notes", {"text": WORDS[20_000]})
             for name, query in QUERIES.items():
                 taken = await median(functools.partial(search, query), times)

@@ -9,6 +9,8 @@ is not offered is called through `run_tool`.
     GET  /slow/MS/NAME          a small page, after MS milliseconds
     POST /_reset                forgets the log; with {"keep_bodies": false} it logs only sizes
     GET  /_log                  [{"bytes", "body"}, ...]
+
+Mocks that decide otherwise answer with `list_models`, `reply`, or `event` and `DONE`.
 """
 
 import asyncio
@@ -27,6 +29,29 @@ Json = dict[str, Any]
 
 DIRECTIVE = re.compile(r"BENCH:([0-9a-f]+):END")
 USAGE = {"prompt_tokens": 100, "completion_tokens": 5, "total_tokens": 105}
+DONE = b"data: [DONE]\n\n"
+
+
+def list_models(exchange: Exchange) -> None:
+    exchange.respond(b'{"object": "list", "data": [{"id": "bench", "object": "model"}]}')
+
+
+def event(delta: str | Json, ending: str | None = None, **fields: object) -> bytes:
+    """One piece of a streamed reply: some text, or a whole delta."""
+    delta = {"content": delta} if isinstance(delta, str) else delta
+    choice = {"index": 0, "delta": delta, "finish_reason": ending}
+    return f"data: {json.dumps({'choices': [choice], **fields})}\n\n".encode()
+
+
+def reply(exchange: Exchange, delta: str | Json, ending: str = "stop", **fields: object) -> None:
+    """A whole reply in one event."""
+    exchange.respond(event(delta, ending, **fields) + DONE, kind="text/event-stream")
+
+
+def calling(*calls: tuple[str, object]) -> Json:
+    """The delta that calls these tools with these arguments."""
+    functions = ({"name": name, "arguments": json.dumps(args)} for name, args in calls)
+    return {"tool_calls": [{"index": i, "function": it} for i, it in enumerate(functions)]}
 
 
 def directive(run: str, tool: str = "", rounds: Sequence[object] = (), delay_ms: int = 0) -> str:
@@ -128,7 +153,7 @@ class Provider:
                 await asyncio.sleep(plan["delay_ms"] / 1000)
             complete(exchange, request, calls_for(plan, done, request))
         elif path.endswith("/models"):
-            exchange.respond(b'{"object": "list", "data": [{"id": "bench", "object": "model"}]}')
+            list_models(exchange)
         elif path.startswith("/slow/"):
             await asyncio.sleep(int(path.split("/")[2]) / 1000)
             exchange.respond(f"page {path}".encode(), kind="text/plain")

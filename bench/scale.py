@@ -19,39 +19,22 @@ import subject
 from harness import Daemon, Exchange, Table, median_ms, require
 
 
-async def turn(errand: Daemon, session: str, content: str) -> float:
-    body = {"content": content, "session_id": session, "work_dir": str(errand.work)}
-    async with harness.connect(errand.url) as client:
-        began = time.perf_counter()
-        run = await client.call("POST", "/v1/send", body)
-        took = time.perf_counter() - began
-    require(run["status"] == "done", f"the turn gave {run}")
-    return took
-
-
 async def restart(errand: Daemon) -> float:
     """Seconds from the spawn to a first answer."""
-    await errand.kill()
-    began = time.perf_counter()
-    await errand.start()
-    await turn(errand, f"first-{began}", "hi")
-    return time.perf_counter() - began
+    return await errand.restart(lambda client: client.turn("hi", work_dir=str(errand.work)))
 
 
 async def large_home(binary: Path, table: Table, scale: int) -> None:
-    async def answer(exchange: Exchange) -> None:
-        api.reply(exchange, api.SEED_TEXT)
-
     async with (
-        harness.serve(answer) as url,
+        harness.serve(api.seed_model) as url,
         harness.daemon(binary, harness.model("mock", url)) as errand,
     ):
         empty = median_ms([await restart(errand) for _ in range(15)])
     async with (
-        harness.serve(answer) as url,
+        harness.serve(api.seed_model) as url,
         harness.daemon(binary, harness.model("mock", url)) as errand,
     ):
-        await turn(errand, "seed", api.SEED_TEXT)
+        await errand.turn(api.SEED_TEXT, "seed")
         await errand.kill()
         sessions = 10_000 // scale
         api.fill(errand.home / "errand.db", [25] * sessions, api.Prose())
@@ -73,11 +56,11 @@ async def reopening(binary: Path, table: Table, turns: int, window: int) -> None
         async with harness.daemon(binary, config) as errand:
             prose = api.Prose()
             for _ in range(turns):
-                await turn(errand, "long", prose.message())
+                await errand.turn(prose.message(), "long")
             times = []
             for _ in range(5):
                 await restart(errand)
-                times.append(await turn(errand, "long", "One more."))
+                times.append((await errand.turn("One more.", "long")).seconds)
     measure = f"reopening {turns:,} turns in a {window:,}-token window, with the next turn"
     table.row(measure, f"{median_ms(times):.1f} ms", "20 ms")
 
@@ -110,17 +93,13 @@ async def streaming(binary: Path, table: Table, scale: int) -> None:
     """Each token is an event and an HTTP chunk of its own, and 200 replies advance together."""
     clients, tokens = 200, 2000 // scale
 
-    def event(delta: object, reason: str | None = None) -> bytes:
-        choice = {"index": 0, "delta": delta, "finish_reason": reason}
-        return f"data: {json.dumps({'choices': [choice]})}\n\n".encode()
-
     async def answer(exchange: Exchange) -> None:
-        token = event({"content": "t0ken "})
+        token = provider.event("t0ken ")
         exchange.begin()
         for _ in range(tokens // 10):
             exchange.writer.write(b"%x\r\n%b\r\n" % (len(token), token) * 10)
             await asyncio.sleep(0)
-        exchange.send(event({}, "stop") + b"data: [DONE]\n\n")
+        exchange.send(provider.event({}, "stop") + provider.DONE)
         exchange.end()
 
     async def listen(errand: Daemon) -> None:
@@ -141,9 +120,9 @@ async def streaming(binary: Path, table: Table, scale: int) -> None:
 async def idling(errand: Daemon, table: Table, seconds: float) -> None:
     # Threads that start-up needed end after ten seconds, and take their counts with them.
     await asyncio.sleep(12)
-    before = long_work.cpu_ms(errand)
+    before = errand.cpu_ms()
     await asyncio.sleep(seconds)
-    share = (long_work.cpu_ms(errand) - before) / 1000 / seconds
+    share = (errand.cpu_ms() - before) / 1000 / seconds
     figure = f"{errand.memory_mib():.1f} MiB, {share:.3%}"
     table.row("idle with both bots and 3 MCP servers: memory, CPU", figure, "25 MiB, 0.1%")
 
@@ -162,7 +141,7 @@ async def post(platform: chat.Platform, text: str, reply: str) -> None:
 async def every_front_end(
     errand: Daemon, model: provider.Provider, platforms: list[chat.Platform], table: Table
 ) -> None:
-    await turn(errand, "everywhere", "hi")
+    await errand.turn("hi", "everywhere")
     for platform in platforms:
         await post(platform, "/sessions everywhere", "")
     for number in range(49):
@@ -171,7 +150,7 @@ async def every_front_end(
         if number % 4 < 2:
             await post(platforms[number % 4], text, "done")
         elif number % 4 == 2:
-            await turn(errand, "everywhere", text)
+            await errand.turn(text, "everywhere")
         else:
             ask = await asyncio.create_subprocess_exec(
                 *(errand.binary, "ask", "--session", "everywhere", text),

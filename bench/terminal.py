@@ -12,6 +12,7 @@ from collections.abc import AsyncIterator
 
 import harness
 from harness import Daemon, Exchange, Table
+from provider import DONE, event, list_models
 
 FRAME_END = b"\x1b[?2026l"
 # None of these is in the reply or in the UI's own words.
@@ -28,11 +29,6 @@ def section(number: int) -> str:
     )
 
 
-def event(text: str, ending: str | None = None) -> bytes:
-    choice = {"index": 0, "delta": {"content": text}, "finish_reason": ending}
-    return f"data: {json.dumps({'choices': [choice]})}\n\n".encode()
-
-
 class Model:
     """Answers at once, but for "stream": that gets `lines` lines, and more until it is cancelled."""
 
@@ -41,8 +37,7 @@ class Model:
 
     async def handle(self, exchange: Exchange) -> None:
         if exchange.method == "GET":
-            exchange.respond(b'{"data": [{"id": "bench"}]}')
-            return
+            return list_models(exchange)
         exchange.begin()
         if json.loads(exchange.body)["messages"][-1]["content"].endswith("stream"):
             for number in range(self.lines // 10):
@@ -55,7 +50,7 @@ class Model:
                     exchange.send(event(line.split(" ")[-1]))
                     await exchange.writer.drain()
                     await asyncio.sleep(1 / LINES_A_SECOND)
-        exchange.send(event("Hello.", "stop") + b"data: [DONE]\n\n")
+        exchange.send(event("Hello.", "stop") + DONE)
         exchange.end()
 
 

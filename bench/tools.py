@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import harness
+import provider
 from harness import Daemon, Exchange, Table, median_ms
 
 Call = tuple[str, dict[str, Any]]
@@ -23,20 +24,13 @@ async def mock(exchange: Exchange) -> None:
         page = f"<title>A page</title><article>{paragraph * int(exchange.path[6:])}</article>"
         return exchange.respond(page.encode(), kind="text/html")
     if exchange.method == "GET":
-        return exchange.respond(b'{"data": []}')
+        return provider.list_models(exchange)
     request = json.loads(exchange.body)
     last = request["messages"][-1]
     line = last["content"].rsplit("\n", 1)[-1]
-    delta: dict[str, Any] = {
-        "content": last["content"][:2000] if last["role"] == "tool" else "done"
-    }
     if last["role"] == "user" and line.startswith("[["):
-        functions = (
-            {"name": name, "arguments": json.dumps(args)} for name, args in json.loads(line)
-        )
-        delta = {"tool_calls": [{"index": i, "function": f} for i, f in enumerate(functions)]}
-    chunk = json.dumps({"choices": [{"delta": delta, "finish_reason": "stop"}]})
-    exchange.respond(f"data: {chunk}\n\ndata: [DONE]\n\n".encode(), kind="text/event-stream")
+        return provider.reply(exchange, provider.calling(*json.loads(line)))
+    provider.reply(exchange, last["content"][:2000] if last["role"] == "tool" else "done")
 
 
 class Bench:
@@ -44,14 +38,9 @@ class Bench:
         self.errand, self.scale, self.table = errand, scale, Table()
 
     async def turn(self, content: str, expected: str) -> float:
-        body = {"content": content, "work_dir": str(self.errand.work)}
-        async with harness.connect(self.errand.url) as client:
-            began = time.perf_counter()
-            run = await client.call("POST", "/v1/send", {**body, "permissions": "allow_all"})
-            took = time.perf_counter() - began
-        if expected not in run["text"]:
-            raise RuntimeError(f"expected {expected!r}: {run}")
-        return took
+        done = await self.errand.turn(content, permissions="allow_all")
+        harness.require(expected in done.run["text"], f"expected {expected!r}: {done.run}")
+        return done.seconds
 
     async def calls(self, calls: Sequence[Call], expected: str, times: int = 1) -> float:
         """Milliseconds for a whole turn with one round of calls."""
