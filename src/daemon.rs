@@ -5,7 +5,7 @@ use crate::actors::mcp::Mcp;
 use crate::actors::pending::Pending;
 use crate::actors::router::{Keys, ModelSource, Router};
 use crate::actors::scheduler::Scheduler;
-use crate::actors::{Agent, Services, journal};
+use crate::actors::{Admission, Agent, Services, journal};
 use crate::config::{Config, ConfigError};
 use crate::courier::Courier;
 use crate::frontends::chat::Bots;
@@ -13,7 +13,7 @@ use crate::frontends::{SignIns, Token, http, socket};
 use crate::home::{Home, process_env};
 use crate::studio::Studio;
 use crate::vault::Vault;
-use crate::{logs, protocol, secrets, store, tools};
+use crate::{capacity, logs, protocol, secrets, store, tools};
 use actix::Actor;
 use rustix::process::{Pid, test_kill_process};
 use std::fs::{File, TryLockError};
@@ -59,6 +59,8 @@ fn cannot(doing: impl Into<String>) -> impl FnOnce(io::Error) -> StartError {
 /// Runs the daemon until it is told to stop.
 pub fn serve(home: Home, launch: Launch, format: logs::Format) -> Result<(), StartError> {
     harden_process();
+    capacity::raise_limit();
+    logs::trim_service_log(&home.service_log());
     let mut lock = lock(&home)?;
     // For the next start. A full disk is no reason not to start.
     let _ = lock.set_len(0).and_then(|()| lock.write_all(std::process::id().to_string().as_bytes()));
@@ -106,6 +108,8 @@ async fn run(home: Arc<Home>, config: Config, launch: Launch) -> Result<(), Star
         arbiter: actix::Arbiter::current(),
         pending: Pending::default().start(),
         scheduler: Scheduler::default().start(),
+        admission: Admission::new(&config.limits),
+        run_ended: Default::default(),
         rules,
         config: config.clone(),
         home: home.clone(),
@@ -126,7 +130,8 @@ async fn run(home: Arc<Home>, config: Config, launch: Launch) -> Result<(), Star
         unix,
         socket::Shared { agent: agent.clone(), bots, token, sign_ins, url: url.clone(), stop: stop.clone() },
     );
-    tracing::info!(url, version = env!("CARGO_PKG_VERSION"), "started");
+    let (open_files, max_active_runs) = (capacity::get().descriptors, agent.admission().most());
+    tracing::info!(url, version = env!("CARGO_PKG_VERSION"), open_files, max_active_runs, "started");
     let _ = writeln!(io::stdout(), "{READY}{url}");
 
     tokio::select! {
@@ -164,15 +169,8 @@ pub fn lock(home: &Home) -> Result<File, StartError> {
     }
 }
 
-/// Keeps the user's other processes, commands included, out of this one's memory and environment,
-/// and allows as many connections as the system does.
+/// Keeps the user's other processes, commands included, out of this one's memory and environment.
 fn harden_process() {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let wanted = maximum.unwrap_or(u64::MAX).min(65_536);
-    if current.is_some_and(|current| current < wanted) {
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
-    }
 }

@@ -77,10 +77,28 @@ impl Home {
         self.root.join("logs")
     }
 
+    /// Where launchd puts the daemon's stderr.
+    pub fn service_log(&self) -> PathBuf {
+        self.logs().join("launchd.log")
+    }
+
+    pub fn terminals(&self) -> PathBuf {
+        self.root.join("terminals")
+    }
+
+    /// What the names of its commands' temp folders begin with, and those of no other home.
+    pub fn temp_prefix(&self) -> String {
+        format!("errand-{}-", crate::text::digest(self.root.as_os_str().as_encoded_bytes(), 4))
+    }
+
+    pub fn all_outputs(&self) -> PathBuf {
+        self.root.join("outputs")
+    }
+
     /// Where the whole of a session's cut tool output is kept. Named by a digest, since clients
     /// choose session ids.
     pub fn outputs(&self, session: &SessionId) -> PathBuf {
-        self.root.join("outputs").join(crate::text::digest(session.as_str(), 10))
+        self.all_outputs().join(crate::text::digest(session.as_str(), 10))
     }
 
     /// Where the files that came with one message are kept.

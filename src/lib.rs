@@ -1,6 +1,7 @@
 //! Errand, a self-hosted AI agent. `docs/architecture.md` has the map of these modules.
 
 pub mod actors;
+pub mod capacity;
 pub mod cli;
 pub mod config;
 pub mod courier;

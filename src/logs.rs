@@ -9,6 +9,7 @@ use tracing_subscriber::EnvFilter;
 
 const FILE_BYTES: usize = 10 << 20;
 const OLD_FILES: usize = 4;
+const SERVICE_LOG_BYTES: u64 = 1 << 20;
 /// Lines that may wait for a slow disk or pipe. Further ones are dropped rather than hold up a run.
 const QUEUED_LINES: usize = 4096;
 
@@ -51,6 +52,14 @@ pub fn start(folder: &Path, format: Format, echo: Echo) -> io::Result<WorkerGuar
     }
     std::panic::set_hook(Box::new(|panic| tracing::error!(%panic, "panic")));
     Ok(guard)
+}
+
+/// Empties the file in which a service manager collects stderr, once it is long. Nothing rotates
+/// that, and a daemon that cannot start adds to it at every attempt.
+pub fn trim_service_log(path: &Path) {
+    if path.metadata().is_ok_and(|log| log.len() > SERVICE_LOG_BYTES) {
+        let _ = std::fs::File::create(path);
+    }
 }
 
 struct Sink {

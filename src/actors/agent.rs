@@ -19,7 +19,7 @@ use super::router::{self, Router};
 use super::scheduler::Scheduler;
 use super::session::Command;
 use super::sessions::{Halt, Sessions, ToSession};
-use super::{Caller, Detail, Feed, prepare, unavailable};
+use super::{Admission, Caller, Detail, Feed, prepare, retention, unavailable};
 use crate::config::Config;
 use crate::courier::{Courier, Parcel};
 use crate::engine::record::Record;
@@ -33,7 +33,7 @@ use crate::tools::custom::Toolbox;
 use actix::{Actor, Addr};
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::oneshot;
+use tokio::sync::{Notify, oneshot};
 
 /// What every session works with.
 pub struct Services {
@@ -50,6 +50,9 @@ pub struct Services {
     pub courier: Courier,
     pub studio: Studio,
     pub mcp: Addr<Mcp>,
+    pub admission: Admission,
+    /// Has old data swept away.
+    pub run_ended: Notify,
     /// The thread that sessions run on.
     pub arbiter: actix::ArbiterHandle,
 }
@@ -63,6 +66,7 @@ pub struct Agent {
 impl Agent {
     pub fn start(services: Services) -> Self {
         let services = Arc::new(services);
+        actix::spawn(retention::keep(services.clone()));
         Self { sessions: Sessions::new(services.clone()).start(), services }
     }
 
@@ -101,6 +105,7 @@ impl Agent {
         if caller.key.is_some() && self.has_accepted(session.clone(), id.clone(), &request.content).await? {
             return self.follow(id, detail, after).await;
         }
+        let is_keyed = caller.key.is_some();
         let (agent, shell, (mut reply, replied)) = (self.clone(), caller.shell.clone(), oneshot::channel());
         // It goes on to the sessions' thread without coming back here, which saves waking three.
         tokio::task::spawn_blocking(move || {
@@ -114,7 +119,11 @@ impl Agent {
                 let mut feed = Feed::new(agent.clone(), session.clone(), Some(id.clone()), detail, after);
                 let input = Input::Message { id: id.clone(), message: message.into(), setup };
                 let accepted = feed.attach_with(Some(input)).await;
-                if accepted.as_ref().is_err_and(|error| error.code == ErrorCode::Conflict) {
+                // Under a key the message will be back, and finds its files and their transcripts.
+                let is_final = |error: &Error| {
+                    error.code == ErrorCode::Conflict || (error.code == ErrorCode::Overloaded && !is_keyed)
+                };
+                if accepted.as_ref().is_err_and(is_final) {
                     agent.discard_files(session, id).await?;
                 }
                 accepted.map(|()| feed)
@@ -130,7 +139,7 @@ impl Agent {
         replied.await.map_err(unavailable)?
     }
 
-    /// For a message that was refused since it may hold a secret: so may its files, or their transcripts.
+    /// For a message that was refused. If that was for holding a secret, its files may hold it too.
     async fn discard_files(&self, session: SessionId, id: RunId) -> Result<(), Error> {
         let folder = self.services.home.attachments(&session, &id);
         let discard = move |db: &_| {
@@ -260,6 +269,10 @@ impl Agent {
     /// Delivers a run, a text or a file to the chat whose origin is `to`: see [`Courier::deliver`].
     pub async fn deliver(&self, to: Origin, key: String, parcel: Parcel) -> Result<(), Error> {
         Ok(self.courier().deliver(self.db(), to, key, parcel).await.map(drop)?)
+    }
+
+    pub fn admission(&self) -> &Admission {
+        &self.services.admission
     }
 
     pub fn courier(&self) -> &Courier {

@@ -35,6 +35,7 @@ impl Agent {
             }
         };
         self.admit(setup.model.clone(), None).await?;
+        self.services.admission.check()?;
         let actor = Session::start_stateless(session.clone(), self.services.clone());
         let (watcher, updates) = watch::channel(Some(id.clone()), Detail::Events);
         let input = Input::Message { id: id.clone(), message: message.into(), setup };

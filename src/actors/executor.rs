@@ -3,6 +3,8 @@
 //! Whatever a tool does wrong ends here as that call's result: an error, a panic, a timeout, too
 //! much output or a secret in it.
 
+mod lanes;
+
 use crate::config::{Config, SandboxConfig};
 use crate::engine::CallScope;
 use crate::engine::setup::Setup;
@@ -16,6 +18,7 @@ use crate::tools::{self, CallContext, Progress, Registry, ToolError, sandbox};
 use crate::{secrets, text};
 use actix::prelude::*;
 use futures_util::FutureExt;
+use lanes::Lanes;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -34,6 +37,7 @@ pub struct Executor {
     timeout: Duration,
     output_bytes: usize,
     lessons: Lessons,
+    lanes: Arc<Lanes>,
 }
 
 /// Whose calls they are. Dropping a request does not stop its handler, so `cancel` does.
@@ -73,6 +77,7 @@ impl Executor {
             timeout,
             output_bytes,
             lessons: Lessons::default(),
+            lanes: Arc::new(Lanes::new()),
         }
     }
 
@@ -134,13 +139,16 @@ impl Handler<PlanCalls> for Executor {
                 .map(|call| guarded(call).map_err(|error| tools::output::cut(error.0, &cx)))
                 .collect())
         });
+        let lanes = self.lanes.clone();
         Box::pin(async move {
             let _give_up = give_up;
             let plans = async {
-                known.arrival(|prefix| names.iter().any(|name| name.starts_with(prefix))).await;
-                plans.await
+                let arrival = known.arrival(|prefix| names.iter().any(|name| name.starts_with(prefix)));
+                within(timeout, arrival.map(Ok)).await?;
+                let _turn = lanes.planning().await;
+                within(timeout, plans).await
             };
-            let mut plans = within(timeout, plans).await.unwrap_or_else(|error| vec![Err(error.0); count]);
+            let mut plans = plans.await.unwrap_or_else(|error| vec![Err(error.0); count]);
             for (call, plan) in planned.iter().zip(&mut plans) {
                 if let (Some(lessons), Err(error)) = (&lessons, plan) {
                     let output = Output::error(std::mem::take(error));
@@ -192,8 +200,9 @@ impl Handler<RunCall> for Executor {
         let span = tracing::info_span!(parent: &owner.span, "tool_call", tool = call.tool.as_str());
         let lessons = self.lessons.for_run(&owner.scope.setup);
         let cx = CallContext { cleared: Some(Arc::new(cleared)), delegate, ..self.context(owner, progress) };
-        let (registry, timeout) = (self.registry.clone(), self.timeout);
+        let (registry, timeout, lanes) = (self.registry.clone(), self.timeout, self.lanes.clone());
         let work = async move {
+            let _turn = cx.cancel.run_until_cancelled(lanes.running(call.class, &cx.progress)).await;
             let began = Instant::now();
             let result = cx.cancel.run_until_cancelled(run(&registry, &call, &cx, timeout)).await;
             cx.cancel.cancel();

@@ -1,11 +1,12 @@
 //! What this process has counted since it started, for Prometheus.
 
+use super::Admission;
 use crate::engine::record::{Entry, Record, Spend};
 use crate::protocol::Millis;
 use crate::tools::Registry as Tools;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use std::sync::LazyLock;
@@ -119,9 +120,9 @@ fn label(name: &str) -> String {
 }
 
 /// In the OpenMetrics text format.
-pub fn render(open_questions: usize) -> String {
-    let (mut registry, all, questions) = (Registry::with_prefix("errand"), &*METRICS, <Gauge>::default());
-    questions.set(open_questions as i64);
+pub fn render(open_questions: usize, admission: &Admission) -> String {
+    let (mut registry, all) = (Registry::with_prefix("errand"), &*METRICS);
+    let gauge = |value: usize| ConstGauge::new(value as i64);
     registry.register("runs", "Runs that have ended", all.runs.clone());
     registry.register("run_seconds", "How long runs took, with waits for people", all.run_seconds.clone());
     registry.register("model_calls", "Model calls", all.model_calls.clone());
@@ -130,7 +131,9 @@ pub fn render(open_questions: usize) -> String {
     registry.register("cost_usd", "Dollars spent, where the price is known", all.cost.clone());
     registry.register("tool_calls", "Tool calls, refused ones too", all.tool_calls.clone());
     registry.register("tool_call_seconds", "How long tools ran", all.tool_seconds.clone());
-    registry.register("open_questions", "Questions that wait for a person", questions);
+    registry.register("open_questions", "Questions that wait for a person", gauge(open_questions));
+    registry.register("active_runs", "Runs that do not wait for a person", gauge(admission.active()));
+    registry.register("max_active_runs", "From how many on a new run is refused", gauge(admission.most()));
     registry.register("live_sessions", "Sessions that are held in memory", all.live_sessions.clone());
     registry.register("commits", "Transactions that changed the database", all.commits.clone());
     let mut text = String::new();

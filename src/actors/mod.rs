@@ -1,5 +1,6 @@
 //! The actors. They share nothing but messages; front ends reach them through [`Agent`].
 
+mod admission;
 mod agent;
 mod completion;
 pub mod executor;
@@ -10,6 +11,7 @@ pub mod metrics;
 pub mod pending;
 mod prepare;
 mod restored;
+mod retention;
 pub mod router;
 pub mod scheduler;
 mod session;
@@ -17,6 +19,7 @@ mod sessions;
 mod subagent;
 mod watch;
 
+pub use admission::Admission;
 pub use agent::{Agent, Services};
 pub use completion::Completion;
 pub use feed::Feed;

@@ -6,6 +6,7 @@
 
 mod effects;
 
+use super::admission::Seat;
 use super::metrics::Meter;
 use super::pending::Notice;
 use super::router::Spent;
@@ -74,6 +75,8 @@ pub(super) struct Session {
     snapshot_seq: u64,
     watched_check: Option<SpawnHandle>,
     meter: Meter,
+    /// While it has a run that does not wait for a person.
+    seat: Option<Seat>,
 }
 
 /// Records, and what waits for their commit.
@@ -158,6 +161,7 @@ impl Session {
             snapshot_seq: 0,
             watched_check: None,
             meter: Meter::new(),
+            seat: None,
         }
     }
 
@@ -168,7 +172,17 @@ impl Session {
 
     fn decide(&mut self, input: Input) -> Result<(), Error> {
         let before = self.engine.current().cloned();
+        // What a chat, a schedule or a parent sends was accepted earlier, and cannot be sent again.
+        if let (Input::Message { message, setup, .. }, None, Some(_)) = (&input, &before, &self.directory)
+            && message.author.is_none()
+            && setup.parent.is_none()
+            && setup.mandate.is_none()
+        {
+            self.services.admission.check()?;
+        }
         let step = self.engine.handle(input, now())?;
+        let is_active = self.engine.current().is_some() && self.engine.state().question().is_none();
+        self.seat = is_active.then(|| self.seat.take().unwrap_or_else(|| self.services.admission.seat()));
         self.effects.lease.take_if(|_| self.engine.current() != before.as_ref());
         step.entries.iter().for_each(|entry| self.meter.count(entry, &self.services.registry));
         for (run, spend) in step.entries.iter().filter_map(|entry| Some((&entry.run, entry.record.spend()?)))
@@ -289,7 +303,10 @@ impl Session {
             EventKind::QuestionSettled { question_id, .. } => {
                 self.services.pending.do_send(Notice::Closed(question_id.clone()))
             }
-            EventKind::RunEnded(outcome) => self.effects.log_end(&self.id, &event.run_id, outcome),
+            EventKind::RunEnded(outcome) => {
+                self.effects.log_end(&self.id, &event.run_id, outcome);
+                self.services.run_ended.notify_one();
+            }
             _ => {}
         }
         let event = Arc::new(event);

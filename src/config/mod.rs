@@ -89,6 +89,11 @@ impl Default for Retry {
 pub struct Limits {
     pub max_tool_iterations: NonZero<u32>,
     pub max_parallel_tools: NonZero<usize>,
+    /// Fewer are taken where file descriptors would not last.
+    pub max_active_runs: NonZero<usize>,
+    /// Of all sessions together.
+    pub saved_output_bytes: u64,
+    pub file_history_bytes: u64,
     /// How long `POST /v1/send` holds before it returns a run that is still going.
     pub send_timeout_s: Seconds,
     pub pending_expiry_s: Seconds,
@@ -104,6 +109,9 @@ impl Default for Limits {
         Self {
             max_tool_iterations: const { NonZero::new(256).unwrap() },
             max_parallel_tools: const { NonZero::new(16).unwrap() },
+            max_active_runs: const { NonZero::new(10_000).unwrap() },
+            saved_output_bytes: 1 << 30,
+            file_history_bytes: 1 << 30,
             send_timeout_s: Seconds::whole(600),
             pending_expiry_s: Seconds::whole(24 * 3600),
             tool_timeout_s: Seconds::whole(60),

@@ -66,7 +66,10 @@ fn is_loopback(url: &url::Url) -> bool {
 }
 
 fn builder() -> reqwest::ClientBuilder {
-    reqwest::Client::builder().user_agent(USER_AGENT).connect_timeout(CONNECT_TIMEOUT)
+    reqwest::Client::builder()
+        .user_agent(USER_AGENT)
+        .connect_timeout(CONNECT_TIMEOUT)
+        .pool_max_idle_per_host(crate::capacity::get().idle_connections)
 }
 
 /// Why a request failed: the innermost cause, which never holds the URL and so never a token.

@@ -171,13 +171,15 @@ async fn overdue(limits: &Deadlines, progress: &Progress<'_>) -> Fault {
 
 async fn gone_silent(provider: &Provider, progress: &Progress<'_>) -> Fault {
     let Deadlines { probe_interval, probe_retry, .. } = provider.deadlines;
+    // Too short for a call to count its own last probe again.
+    let recent = probe_interval.min(probe_retry) / 2;
     loop {
         let since = progress.quiet_since();
         sleep_until(since + probe_interval).await;
         let mut failures = 0;
         while progress.quiet_since() == since {
             // A refusal, such as a rate limit, still shows that the server is there.
-            let down = provider.health().await.err().filter(|failure| {
+            let down = provider.health_within(recent).await.err().filter(|failure| {
                 matches!(
                     failure.kind,
                     FailureKind::Timeout | FailureKind::Unreachable | FailureKind::Transient

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
 use url::Url;
 
 /// For a request that runs no model.
@@ -51,6 +51,8 @@ pub struct Provider {
     headers: HeaderMap,
     network: NetworkConfig,
     client: OnceCell<reqwest::Client>,
+    /// When its latest health check ended, and how. It is locked during a check.
+    checked: Mutex<Option<(Instant, Result<(), Failure>)>>,
 }
 
 /// Its name and address, less any password or query, which may hold a key.
@@ -114,6 +116,7 @@ impl Provider {
             headers,
             network: network.clone(),
             client: OnceCell::new(),
+            checked: Mutex::default(),
         })
     }
 
@@ -228,6 +231,21 @@ impl Provider {
     }
 
     pub async fn health(&self) -> Result<(), Failure> {
+        self.health_within(Duration::ZERO).await
+    }
+
+    /// By a check that ended at most `age` ago. Thousands of calls may ask at once, and share one.
+    pub async fn health_within(&self, age: Duration) -> Result<(), Failure> {
+        let asked = Instant::now();
+        let mut checked = self.checked.lock().await;
+        if let Some((_, health)) = checked.as_ref().filter(|(ended, _)| *ended + age > asked) {
+            return health.clone();
+        }
+        let health = self.check_health().await;
+        checked.insert((Instant::now(), health)).1.clone()
+    }
+
+    async fn check_health(&self) -> Result<(), Failure> {
         let route = self.known.quirks.health_route.as_deref().unwrap_or(self.wire.listing_route());
         let Err(fault) = self.look_up(route).await else { return Ok(()) };
         // A server may have no listing, and a key may be allowed to call models but not to list them.

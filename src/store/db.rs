@@ -4,9 +4,11 @@ use super::{Result, StoreError, open::open_reader};
 use rusqlite::Connection;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 
 const IDLE_READERS: usize = 4;
+/// Each takes a thread and two descriptors, so further reads wait.
+const READS_AT_ONCE: usize = 16;
 
 /// What a write must have survived by the time that it is acknowledged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,11 +58,17 @@ pub struct Db {
     writer: actix::Recipient<Write>,
     path: Arc<Path>,
     readers: Arc<Mutex<Vec<Connection>>>,
+    turns: Arc<Semaphore>,
 }
 
 impl Db {
     pub fn new(path: &Path, writer: actix::Recipient<Write>) -> Self {
-        Self { writer, path: path.into(), readers: Arc::default() }
+        Self {
+            writer,
+            path: path.into(),
+            readers: Arc::default(),
+            turns: Semaphore::new(READS_AT_ONCE).into(),
+        }
     }
 
     /// Queues `work` at once, all or nothing. It runs even if the returned future is dropped.
@@ -80,7 +88,7 @@ impl Db {
         &self,
         query: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let db = self.clone();
+        let (db, _turn) = (self.clone(), self.turns.acquire().await);
         tokio::task::spawn_blocking(move || db.read_blocking(query)).await.unwrap_or(Err(StoreError::Stopped))
     }
 

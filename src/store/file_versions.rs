@@ -5,6 +5,10 @@ use crate::protocol::{Millis, RunId, SessionId, StandingEdits};
 use rusqlite::{Connection, OptionalExtension, Params};
 use std::path::Path;
 
+/// The `mode_before` of a version whose content and diff are gone. Its row stays, so that an undo
+/// says so, and does not pass on to an earlier run.
+const EXPIRED: i64 = -1;
+
 /// One change to one file. "Version `id`" is what the file held just before it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Version {
@@ -48,6 +52,43 @@ pub fn delete(db: &Connection, id: i64) -> Result<()> {
 pub fn delete_session(db: &Connection, session: &SessionId) -> Result<()> {
     db.execute("DELETE FROM file_versions WHERE session_id = ?", [session.as_str()])?;
     Ok(())
+}
+
+/// The oldest versions, which must expire for the rest to fit in `most` bytes. Those of the latest run
+/// are spared, and those of runs and their subagents that are at work.
+pub fn surplus(db: &Connection, most: u64) -> Result<Vec<i64>> {
+    let most = i64::try_from(most).unwrap_or(i64::MAX);
+    let whole = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
+    if db.query_row(whole, (), |row| row.get::<_, i64>(0))? <= most {
+        return Ok(Vec::new());
+    }
+    let mut query = db.prepare(
+        "WITH kept AS (
+             SELECT id, session_id, run_id,
+                 sum(octet_length(diff) + ifnull(length(content_before), 0)) OVER (ORDER BY id DESC) AS bytes
+             FROM file_versions WHERE mode_before IS NOT ?1),
+         spared AS (
+             SELECT id FROM runs WHERE joined IS NULL AND last_seq IS NULL UNION SELECT run_id FROM jobs
+             UNION SELECT run_id FROM file_versions WHERE id = (SELECT max(id) FROM file_versions))
+         SELECT id FROM kept WHERE bytes > ?2 AND run_id NOT IN spared
+             AND NOT EXISTS (SELECT 1 FROM sessions WHERE id = kept.session_id AND parent_run IN spared)
+         ORDER BY id",
+    )?;
+    Ok(query.query_map([EXPIRED, most], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
+}
+
+pub fn expire(db: &Connection, id: i64) -> Result<()> {
+    db.prepare_cached(
+        "UPDATE file_versions SET summary = summary || ', expired', mode_before = ?, diff = '', content_before = NULL
+         WHERE id = ?",
+    )?
+    .execute([EXPIRED, id])?;
+    Ok(())
+}
+
+pub fn has_expired(db: &Connection, id: i64) -> Result<bool> {
+    let mut query = db.prepare_cached("SELECT 1 FROM file_versions WHERE id = ? AND mode_before = ?")?;
+    Ok(query.exists([id, EXPIRED])?)
 }
 
 pub fn get(db: &Connection, id: i64) -> Result<Option<Version>> {
@@ -113,7 +154,8 @@ fn standing(db: &Connection, condition: &'static str, value: &str) -> Result<Vec
     rows.collect()
 }
 
-/// What the file held before change `id`, or `None` if it did not exist. An unknown id is an error.
+/// What the file held before change `id`, or `None` if it did not exist. An unknown or expired id is
+/// an error.
 pub fn content_before(db: &Connection, id: i64) -> Result<Option<Content>> {
     let query = "SELECT content_before, mode_before FROM file_versions WHERE id = ?";
     let (bytes, mode): (Option<_>, Option<_>) = db.query_row(query, [id], |row| row.try_into())?;

@@ -7,6 +7,8 @@ use crate::protocol::{Millis, ModelName, Role, RunId, SessionId, Usage};
 use rusqlite::Connection;
 
 const QUARTER: Millis = 15 * 60 * 1000;
+/// How many calls keep a row of their own. The totals, which all reports go by, stay for good.
+const KEPT_CALLS: i64 = 1_000_000;
 
 pub fn insert(
     db: &Connection,
@@ -49,6 +51,13 @@ pub fn insert(
     )?
     .execute((at - at.rem_euclid(QUARTER), model.as_str(), *role == Role::Guest, input, output, cache_write, cache_hit, usage.cost_usd))?;
     super::sessions::charge(db, session, input + output, usage.cost_usd)
+}
+
+/// Forgets a batch of the calls before the latest [`KEPT_CALLS`], and says whether there were any.
+pub fn forget_some(db: &Connection) -> Result<bool> {
+    let old = "DELETE FROM usage
+               WHERE id < (SELECT min(id) FROM usage) + 1000 AND id <= (SELECT max(id) FROM usage) - ?";
+    Ok(db.execute(old, [KEPT_CALLS])? > 0)
 }
 
 /// What one model's calls for one role took in a quarter of an hour.

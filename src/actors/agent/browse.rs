@@ -1,4 +1,4 @@
-//! Looking back: a session's past, its files and edits, search, and the grants that were given.
+//! Looking back: a session's past, its files, search, and the grants that were given.
 
 use super::Agent;
 use crate::actors::unavailable;
@@ -71,20 +71,6 @@ impl Agent {
         tokio::task::spawn_blocking(read).await.map_err(unavailable)?
     }
 
-    /// The runs that `undo` could take back, newest first.
-    pub async fn edits(&self, id: SessionId) -> Result<Vec<RunEdits>, Error> {
-        self.session(id.clone()).await?;
-        let read = move |db: &_| {
-            let edits = |run_id| {
-                let versions = store::file_versions::of_run(db, &run_id)?;
-                let paths: BTreeSet<_> = versions.into_iter().map(|version| version.path).collect();
-                Ok(RunEdits { run_id, paths: paths.into_iter().collect() })
-            };
-            store::file_versions::standing_runs(db, &id)?.into_iter().map(edits).collect()
-        };
-        Ok(self.db().read(read).await?)
-    }
-
     /// Brings the search index up to date, in steps between which runs can commit.
     pub async fn index_messages(&self) -> Result<(), Error> {
         while self.db().write(Durability::Committed, store::search::index_some).await? {}
@@ -113,16 +99,6 @@ impl Agent {
             sessions.iter_mut().for_each(|session| session.waiting = asking.contains(&session.id));
         }
         Ok(())
-    }
-
-    /// A session with these settings and no message yet.
-    pub async fn create(&self, patch: SettingsPatch) -> Result<SessionView, Error> {
-        let (patch, (id, _)) = (self.checked(patch).await?, crate::actors::prepare::fresh_ids());
-        let create = move |db: &_| {
-            store::sessions::touch(db, &id, "", crate::actors::now())?;
-            store::sessions::configure(db, &id, patch)
-        };
-        self.db().write(Durability::Committed, create).await?.ok_or_else(|| unavailable(()))
     }
 
     pub async fn grants(&self) -> Result<Vec<StoredGrant>, Error> {

@@ -6,7 +6,7 @@ use crate::actors::{now, prepare, unavailable};
 use crate::engine::Input;
 use crate::protocol::*;
 use crate::store::{self, Durability};
-use crate::tools::{files, instructions};
+use crate::tools::instructions;
 use std::path::PathBuf;
 
 impl Agent {
@@ -41,6 +41,16 @@ impl Agent {
         Ok((page.events, page.reached))
     }
 
+    /// A session with these settings and no message yet.
+    pub async fn create(&self, patch: SettingsPatch) -> Result<SessionView, Error> {
+        let (patch, (id, _)) = (self.checked(patch).await?, prepare::fresh_ids());
+        let create = move |db: &_| {
+            store::sessions::touch(db, &id, "", now())?;
+            store::sessions::configure(db, &id, patch)
+        };
+        self.db().write(Durability::Committed, create).await?.ok_or_else(|| unavailable(()))
+    }
+
     /// Creates the session, with no message yet, unless it exists.
     pub async fn open(&self, id: SessionId) -> Result<(), Error> {
         let create = move |db: &_| match store::sessions::settings(db, &id)? {
@@ -64,7 +74,7 @@ impl Agent {
         self.session(id).await
     }
 
-    pub(super) async fn checked(&self, mut patch: SettingsPatch) -> Result<SettingsPatch, Error> {
+    async fn checked(&self, mut patch: SettingsPatch) -> Result<SettingsPatch, Error> {
         if let Some(Choice::Fixed(model)) = &patch.model {
             self.admit(Some(model.clone()), None).await?;
         }
@@ -89,26 +99,6 @@ impl Agent {
     /// Cancels one person's runs and background jobs in the session.
     pub async fn stop_author(&self, id: &SessionId, author: String) -> Result<(), Error> {
         self.apply(id, Input::CancelFrom { author }).await.map(drop)
-    }
-
-    /// Puts back the files that a run edited, and returns them: this run's, or else those of the
-    /// session's latest run whose edits still stand.
-    pub async fn undo(&self, id: SessionId, run: Option<RunId>) -> Result<Vec<PathBuf>, Error> {
-        if self.session(id.clone()).await?.run_id.is_some() {
-            return Err(Error::new(
-                ErrorCode::Conflict,
-                "A run is in progress. Stop it, or let it end, before you undo.",
-            ));
-        }
-        let edited = self.db().read(move |db| store::file_versions::standing_runs(db, &id)).await?;
-        for run in edited.iter().filter(|edited| run.as_ref().is_none_or(|run| run == *edited)) {
-            let undone = files::undo_run(self.db(), &self.services.home, run).await;
-            let paths = undone.map_err(|error| Error::new(ErrorCode::Conflict, error.0))?;
-            if !paths.is_empty() {
-                return Ok(paths);
-            }
-        }
-        Ok(Vec::new())
     }
 
     /// What the tokens of the session's next request would be spent on.

@@ -10,9 +10,14 @@ use crate::providers::Model;
 use actix::prelude::*;
 use futures_util::FutureExt;
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Instant;
+use tokio::sync::Semaphore;
 use tracing::Instrument;
+
+/// Each call holds a connection. Subagents, chats and a restart can bring more calls than there are
+/// descriptors for, and those wait here.
+static CONNECTIONS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(crate::capacity::get().runs));
 
 /// Holds the call's estimated input against the daily caps until it is dropped.
 pub struct Lease {
@@ -93,6 +98,7 @@ impl Lease {
         request: &ModelRequest,
         on_delta: &mut dyn FnMut(Delta),
     ) -> Result<Reply, Failure> {
+        let _connection = CONNECTIONS.acquire().await;
         let (model, began) = (&self.model, Instant::now());
         let span = tracing::info_span!("model_call", model = model.name.as_str());
         let call = AssertUnwindSafe(model.call(request, on_delta)).catch_unwind().instrument(span.clone());

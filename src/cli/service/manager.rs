@@ -68,7 +68,7 @@ impl Unit {
         }
         Ok(match self.manager {
             Manager::Systemd => systemd_unit(&program, &env),
-            Manager::Launchd => launchd_plist(&self.name, &program, &env, &text(&self.launchd_log())?),
+            Manager::Launchd => launchd_plist(&self.name, &program, &env, &text(&self.home.service_log())?),
         })
     }
 
@@ -76,12 +76,8 @@ impl Unit {
     pub fn log(&self) -> String {
         match self.manager {
             Manager::Systemd => format!("`journalctl --user -u {}`", self.name),
-            Manager::Launchd => self.launchd_log().display().to_string(),
+            Manager::Launchd => self.home.service_log().display().to_string(),
         }
-    }
-
-    fn launchd_log(&self) -> PathBuf {
-        self.home.logs().join("launchd.log")
     }
 
     /// Fails where the user has no service manager, as in most containers.

@@ -14,6 +14,12 @@ pub struct ErrorBody {
 }
 
 impl ApiError {
+    /// In seconds, for what is likely to pass by itself.
+    pub fn retry_after(&self) -> Option<u32> {
+        matches!(self.0.code, ErrorCode::Overloaded | ErrorCode::Unavailable | ErrorCode::Storage)
+            .then_some(2)
+    }
+
     pub fn body(&self) -> serde_json::Value {
         serde_json::json!(ErrorBody { error: Error::new(self.0.code, crate::secrets::mask(&self.0.message)) })
     }
@@ -42,6 +48,9 @@ impl ResponseError for ApiError {
         let mut response = HttpResponse::build(self.status_code());
         if self.0.code == ErrorCode::Unauthorized {
             response.insert_header((header::WWW_AUTHENTICATE, "Bearer"));
+        }
+        if let Some(seconds) = self.retry_after() {
+            response.insert_header((header::RETRY_AFTER, seconds));
         }
         response.json(self.body())
     }

@@ -5,8 +5,13 @@ use crate::protocol::{Error, ErrorCode, MAX_REQUEST_BYTES};
 use crate::text;
 use actix_web::{HttpRequest, web};
 use serde::de::DeserializeOwned;
+use std::time::Duration;
 
 const MAX_HEADER_BYTES: usize = 1024;
+/// A body gets this long, and a second more for each `SLOWEST_UPLOAD` bytes that it may have. One that
+/// never ended would hold its connection for good, and signing in needs no token.
+const BODY_TIME: Duration = Duration::from_secs(10);
+const SLOWEST_UPLOAD: usize = 64 << 10;
 
 /// The body as JSON, whatever its `Content-Type` says: `curl -d` gives the wrong one.
 pub async fn json<T: DeserializeOwned>(payload: web::Payload) -> Result<T, ApiError> {
@@ -22,8 +27,12 @@ pub async fn json_within<T: DeserializeOwned>(
     let invalid = |error: &dyn std::fmt::Display| {
         Error::bad_request(format!("The body is not valid: {}", text::brief(&error.to_string(), 500)))
     };
-    let body =
-        payload.to_bytes_limited(max_bytes).await.map_err(too_large)?.map_err(|error| invalid(&error))?;
+    let patience = BODY_TIME + Duration::from_secs((max_bytes / SLOWEST_UPLOAD) as u64);
+    let body = tokio::time::timeout(patience, payload.to_bytes_limited(max_bytes)).await;
+    let body = body
+        .map_err(|_| invalid(&"it did not arrive in time"))?
+        .map_err(too_large)?
+        .map_err(|error| invalid(&error))?;
     let (body, _, malformed) = encoding_rs::UTF_8.decode(&body);
     if malformed {
         return Err(invalid(&"it is not UTF-8").into());

@@ -1,7 +1,7 @@
 //! The routes for what was said: a session's past, its present as it happens, and search.
 
 use super::paging::{self, Paging};
-use super::{Api, Response, access, extract, sse};
+use super::{Api, Hold, Response, access, extract, sse};
 use crate::protocol::{Event, Hit, SessionId, SessionView};
 use actix_web::{HttpRequest, HttpResponse, web};
 use futures_util::StreamExt;
@@ -63,6 +63,7 @@ struct Start {
 )]
 pub async fn follow_session(api: web::Data<Api>, http: HttpRequest, id: web::Path<SessionId>) -> Response {
     let after = extract::header(&http, "Last-Event-ID")?.or(extract::query::<Start>(&http)?.after);
+    api.crowd.admit(Hold::Watching)?;
     let feed = api.agent.subscribe(id.into_inner(), after).await?;
     Ok(sse::respond(feed.into_stream().take_until(access::signed_out(&api, &http))))
 }

@@ -1,6 +1,6 @@
 //! The routes for the MCP servers that Errand uses, and the one at which it is a server itself.
 
-use super::{Api, Response, extract};
+use super::{Api, Hold, Response, extract};
 use crate::protocol::{McpRequest, McpServer, McpServers};
 use actix_web::{HttpRequest, HttpResponse, web};
 use utoipa::IntoResponses;
@@ -23,6 +23,7 @@ async fn answer(api: &Api, request: McpRequest) -> Response {
 /// It has a token of its own, since the API's would let a caller approve.
 pub async fn serve(api: web::Data<Api>, request: HttpRequest, body: web::Payload) -> Response {
     api.access.admit_agent(&request)?;
+    api.crowd.admit(Hold::Waiting)?;
     Ok(crate::frontends::mcp::http::respond(api.agent.clone(), &request, body).await)
 }
 

@@ -4,6 +4,7 @@ mod access;
 mod auth;
 mod catalog;
 mod commands;
+mod crowd;
 mod downloads;
 mod error;
 mod extract;
@@ -31,6 +32,7 @@ use crate::config::Config;
 use crate::protocol::{Error, ErrorCode};
 use actix_web::dev::ServerHandle;
 use actix_web::{App, HttpResponse, HttpServer, middleware, web};
+use crowd::{Crowd, Hold};
 use error::ApiError;
 use std::io;
 use std::net::{SocketAddr, TcpListener};
@@ -44,6 +46,7 @@ struct Api {
     agent: Agent,
     bots: Bots,
     access: access::Access,
+    crowd: Crowd,
     sign_ins: SignIns,
     url: String,
     send_timeout: Duration,
@@ -69,7 +72,9 @@ pub fn serve(
 ) -> io::Result<ServerHandle> {
     let (access, url) =
         (access::Access::new(token, &config.server), format!("http://{}", listener.local_addr()?));
+    let crowd = Crowd::default();
     let api = web::Data::new(Api {
+        crowd: crowd.clone(),
         agent,
         bots,
         access,
@@ -82,6 +87,7 @@ pub fn serve(
         App::new()
             .app_data(api.clone())
             .wrap(middleware::from_fn(access::check))
+            .wrap(middleware::from_fn(crowd::thin))
             .route(super::mcp::http::PATH, web::to(mcp::serve))
             .configure(routes::configure)
             .configure(super::web::configure)
@@ -93,6 +99,8 @@ pub fn serve(
     let server = HttpServer::new(app).h1_allow_half_closed(false);
     // A burst of messages would otherwise start a thread and a database connection for each.
     let server = server.worker_max_blocking_threads(BLOCKING_THREADS);
+    let server = server.max_connections(Crowd::most() / workers);
+    let server = server.on_connect(move |_, data| drop(data.insert(crowd.count())));
     let server = server.workers(workers).tcp_nodelay(true).disable_signals().listen(listener)?.run();
     let handle = server.handle();
     actix::spawn(server);

@@ -51,7 +51,11 @@ fn complete(operation: &mut Value, method: &str, path: &str) {
         ("403", true, "The Host or the Origin is not Errand's own"),
         ("404", path.contains('{'), "There is no such thing"),
         ("413", has_body, "The request is too large"),
-        ("503", !is_open, "The database or the disk failed, or the daemon is stopping"),
+        (
+            "503",
+            !is_open,
+            "Too many connections are open, the database or the disk failed, or the daemon is stopping",
+        ),
     ];
     let Some(responses) = operation["responses"].as_object_mut() else { return };
     for (status, _, description) in usual.into_iter().filter(|(_, applies, _)| *applies) {

@@ -1,6 +1,6 @@
 //! The routes for open questions, and for the grants that answers have left.
 
-use super::{Api, ApiError, Response, access, extract, sse};
+use super::{Api, ApiError, Hold, Response, access, extract, sse};
 use crate::actors::pending::{Listen, Notice};
 use crate::protocol::{Answer, Error, Question, QuestionId, RunView, StoredGrant};
 use actix::{Actor, Context, Handler};
@@ -43,7 +43,8 @@ impl Handler<Notice> for Bell {
     status = 200, body = String, content_type = "text/event-stream",
     description = "An event `pending` with the whole list, at once and after every change",
 )))]
-pub async fn follow_questions(api: web::Data<Api>, http: HttpRequest) -> HttpResponse {
+pub async fn follow_questions(api: web::Data<Api>, http: HttpRequest) -> Response {
+    api.crowd.admit(Hold::Waiting)?;
     let (ring, mut rung) = watch::channel(());
     let bell = Bell(ring).start();
     api.agent.listen(Listen { prefix: String::new(), only: None, mailbox: bell.downgrade().recipient() });
@@ -62,7 +63,7 @@ pub async fn follow_questions(api: web::Data<Api>, http: HttpRequest) -> HttpRes
                 }
             }
         });
-    sse::respond_with(lists.take_until(access::signed_out(&api, &http)))
+    Ok(sse::respond_with(lists.take_until(access::signed_out(&api, &http))))
 }
 
 /// Answer a question

@@ -1,6 +1,6 @@
 //! Sending a message, and the routes for its run.
 
-use super::{Api, Response, access, extract, sse};
+use super::{Api, Hold, Response, access, extract, sse};
 use crate::actors::{Caller, Detail, Feed, Update};
 use crate::config::Seconds;
 use crate::protocol::{Error, RunId, RunStatus, RunView, SendRequest};
@@ -26,7 +26,7 @@ use std::time::Duration;
             description = "The run, once it ends or waits for a person. With `stream`, its events and last an event `run`",
         ),
         (status = 409, description = "No model is set up, or the idempotency key belongs to another message"),
-        (status = 429, description = "Too many messages are queued in the session"),
+        (status = 429, description = "Too many runs are active, or too many messages are queued in the session"),
         (status = 502, description = "The run failed; its `error` says why", body = RunView),
     ),
 )]
@@ -34,6 +34,9 @@ pub async fn send(api: web::Data<Api>, http: HttpRequest, body: web::Payload) ->
     let patience = extract::query::<Wait>(&http)?.wait.map_or(api.send_timeout, |wait| wait.0);
     let request: SendRequest = extract::json(body).await?;
     let caller = Caller::new(access::who(&http).origin(), extract::header(&http, "Idempotency-Key")?);
+    if request.stream == Some(true) || !patience.is_zero() {
+        api.crowd.admit(Hold::Waiting)?;
+    }
     if request.stream == Some(true) {
         let feed =
             api.agent.send(request, caller, Detail::Events, extract::header(&http, "Last-Event-ID")?).await?;
@@ -71,6 +74,9 @@ struct Wait {
 #[utoipa::path(get, path = "/v1/runs/{id}", params(Wait), responses((status = 200, description = "The run", body = RunView)))]
 pub async fn get_run(api: web::Data<Api>, http: HttpRequest, id: web::Path<RunId>) -> Response {
     let patience = extract::query::<Wait>(&http)?.wait.map_or(Duration::ZERO, |wait| wait.0);
+    if !patience.is_zero() {
+        api.crowd.admit(Hold::Waiting)?;
+    }
     Ok(HttpResponse::Ok().json(api.agent.run(id.into_inner(), patience).await?))
 }
 

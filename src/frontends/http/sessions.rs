@@ -79,7 +79,7 @@ struct Edits {
     edits: Vec<RunEdits>,
 }
 
-/// List the runs whose edits can be undone
+/// List the runs whose edits stand
 #[utoipa::path(get, path = "/v1/sessions/{id}/edits", responses((status = 200, description = "The runs", body = Edits)))]
 pub async fn list_edits(api: web::Data<Api>, id: web::Path<SessionId>) -> Response {
     Ok(HttpResponse::Ok().json(Edits { edits: api.agent.edits(id.into_inner()).await? }))
@@ -102,7 +102,7 @@ struct Undone {
 /// Put back the files that a run edited
 #[utoipa::path(post, path = "/v1/sessions/{id}/undo", request_body = Undo, responses(
     (status = 200, description = "The files", body = Undone),
-    (status = 409, description = "A run is in progress, or a file has changed since"),
+    (status = 409, description = "A run is in progress, a file has changed since, or its earlier version has expired"),
 ))]
 pub async fn undo(api: web::Data<Api>, id: web::Path<SessionId>, body: web::Payload) -> Response {
     let Undo { run_id } = extract::json(body).await?;

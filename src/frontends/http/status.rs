@@ -28,7 +28,7 @@ pub async fn status(api: web::Data<Api>) -> Response {
     (status = 200, description = "OpenMetrics text", body = String, content_type = "application/openmetrics-text"),
 ))]
 pub async fn metrics(api: web::Data<Api>) -> Response {
-    let text = crate::actors::metrics::render(api.agent.pending().await?.len());
+    let text = crate::actors::metrics::render(api.agent.pending().await?.len(), api.agent.admission());
     Ok(HttpResponse::Ok()
         .content_type("application/openmetrics-text; version=1.0.0; charset=utf-8")
         .body(text))

@@ -19,7 +19,7 @@ pub struct Bookmark {
 impl Bookmark {
     pub fn new(home: &Home, dir: &Path) -> Self {
         let prefix = crate::text::digest(dir.as_os_str().as_bytes(), 8);
-        Self { folder: home.root.join("terminals"), prefix, held: None }
+        Self { folder: home.terminals(), prefix, held: None }
     }
 
     /// Takes over the newest that no terminal holds.

@@ -2,6 +2,7 @@
 
 use super::place::{Scope, Zone, label};
 use crate::engine::tool::{Class, Output, Plan, Touches};
+use crate::store::Db;
 use crate::store::file_versions::{self, Version};
 use crate::tools::{CallContext, Tool, ToolError, blocking};
 
@@ -48,10 +49,24 @@ pub(super) fn is_visible(version: &Version, cx: &CallContext) -> bool {
         || place().is_ok_and(|place| place.zone == Zone::Work && place.as_str() == version.path)
 }
 
+/// Refuses a version that is listed, but whose content is gone.
+pub(super) fn check_kept(id: i64, db: &Db) -> Result<(), ToolError> {
+    match db.read_blocking(|db| file_versions::has_expired(db, id))? {
+        false => Ok(()),
+        true => Err(ToolError(format!(
+            "Version {id} has expired, so nothing was changed: the file history keeps only the newest versions, up \
+             to limits.file_history_bytes."
+        ))),
+    }
+}
+
 fn show(id: i64, cx: &CallContext) -> Result<String, ToolError> {
     let version = cx.db.read_blocking(|db| file_versions::get(db, id))?;
     let diff = match version.filter(|version| is_visible(version, cx)) {
-        Some(_) => cx.db.read_blocking(|db| file_versions::diff(db, id))?,
+        Some(_) => {
+            check_kept(id, &cx.db)?;
+            cx.db.read_blocking(|db| file_versions::diff(db, id))?
+        }
         None => None,
     };
     diff.ok_or_else(|| ToolError(format!("There is no version {id} that this session may see.")))

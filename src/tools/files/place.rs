@@ -109,6 +109,11 @@ impl Scope<'_> {
             return Err(refuse("it leads to a path that is not valid Unicode."));
         }
         let metadata = metadata.or_else(|| path.symlink_metadata().ok());
+        if shared.is_some() && metadata.is_none() && path.parent() == Some(&self.home.outputs(self.session)) {
+            return Err(refuse(
+                "this saved output has expired, or never existed. Make the call again for a new one.",
+            ));
+        }
         // A folder called `.env` is a Python environment.
         let is_dir = metadata.as_ref().is_some_and(Metadata::is_dir);
         let is_credential = |path: &PathBuf| {

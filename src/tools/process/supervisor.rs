@@ -46,7 +46,10 @@ pub fn interpose(
         }
         os::prepare_child();
         block(&signals(libc::sigemptyset));
-        confine.as_mut().map_or(Ok(()), |confine| confine())
+        confine.as_mut().map_or(Ok(()), |confine| confine())?;
+        // Last, since until `exec` every descriptor under the old limit may be taken.
+        crate::capacity::restore_limit();
+        Ok(())
     };
     // SAFETY: `split` does not allocate or lock, and `Confine` promises the same.
     unsafe { command.pre_exec(split) };

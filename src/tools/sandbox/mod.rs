@@ -61,7 +61,7 @@ pub fn launch(
 ) -> io::Result<Launch> {
     let (program, args) = argv.split_first().ok_or_else(|| io::Error::other("no program is named"))?;
     let temp = tempfile::Builder::new()
-        .prefix("errand-")
+        .prefix(&cx.home.temp_prefix())
         .permissions(std::fs::Permissions::from_mode(0o700))
         .tempdir_in(std::env::temp_dir().canonicalize()?)?;
     let mut launch = match protection(config) {

@@ -89,6 +89,8 @@ impl ResponseError for OpenAiError {
         }
         if let Some(Cause::RateLimit { retry_after_ms: Some(wait) }) = self.error.cause {
             response.insert_header((header::RETRY_AFTER, wait.div_ceil(1000)));
+        } else if let Some(seconds) = ApiError(self.error.clone()).retry_after() {
+            response.insert_header((header::RETRY_AFTER, seconds));
         }
         response.json(self.body())
     }

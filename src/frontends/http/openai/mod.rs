@@ -5,7 +5,7 @@ mod messages;
 mod reply;
 mod request;
 
-use super::{Api, extract};
+use super::{Api, Hold, extract};
 use crate::engine::setup::Mode;
 use crate::protocol::{Cause, Error, ErrorCode};
 use actix_web::{HttpRequest, HttpResponse, web};
@@ -32,7 +32,7 @@ type Response = Result<HttpResponse, OpenAiError>;
     (status = 400, description = "The request is not valid, or too long for the model", body = Failed),
     (status = 404, description = "There is no such model", body = Failed),
     (status = 409, description = "No model is set up, or this is an automatic retry of the agent", body = Failed),
-    (status = 429, description = "A rate limit, no credit, or a budget that is spent", body = Failed),
+    (status = 429, description = "Too many runs, a rate limit, no credit, or a budget that is spent", body = Failed),
     (status = 502, description = "Every model failed", body = Failed),
     (status = 504, description = "Every model timed out", body = Failed),
 ))]
@@ -51,6 +51,7 @@ async fn answer(api: &Api, http: &HttpRequest, request: ChatRequest) -> Result<H
                        was not run. Check what was done and send it anew, with a longer timeout if it timed out.";
         return Err(Error::new(ErrorCode::Conflict, message));
     }
+    api.crowd.admit(Hold::Waiting)?;
     let (client, terms) = request.translate()?;
     Answer::new(api.agent.complete(client, terms).await?, mode).deliver(delivery).await
 }

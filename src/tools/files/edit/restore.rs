@@ -60,6 +60,7 @@ pub fn version(place: &Place, id: Option<i64>, cx: &CallContext) -> Result<Optio
     let version = version.filter(|version| version.path == place.as_str());
     let version =
         version.ok_or_else(|| place.error("no such version is stored. file_history lists them."))?;
+    history::check_kept(version.id, &cx.db)?;
     Ok(cx.db.read_blocking(|db| file_versions::content_before(db, version.id))?)
 }
 
@@ -77,6 +78,7 @@ fn reverse(versions: &[Version], scope: Scope, db: &Db) -> Result<Vec<Change>, T
             continue;
         }
         let target = Target::load(place)?;
+        history::check_kept(versions[0].id, db)?;
         let original = db.read_blocking(|db| file_versions::content_before(db, versions[0].id))?;
         let (bytes, mode) = original.map(|content| (content.bytes, content.mode)).unzip();
         if bytes.as_deref() == target.bytes() {
