@@ -114,9 +114,7 @@ async def peak_mib(errand: Daemon, turns: int, subscribers: int) -> float:
         for _ in range(subscribers):
             stalled = await stack.enter_async_context(harness.connect(errand.url))
             await stalled.request("GET", f"/v1/sessions/{session}/events")
-            transport = stalled.writer.transport
-            assert isinstance(transport, asyncio.ReadTransport)
-            transport.pause_reading()
+            stalled.stop_reading()
         for _ in range(turns):
             await client.call("POST", "/v1/send", {"content": "more", "session_id": session})
         return errand.memory_mib("VmHWM")

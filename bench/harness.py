@@ -3,8 +3,10 @@
 import argparse
 import asyncio
 import contextlib
+import functools
 import json
 import math
+import resource
 import statistics
 import tempfile
 import time
@@ -153,6 +155,10 @@ class Client:
             raise RuntimeError(f"{method} {path} gave {response.status}: {text[:2000]!r}")
         return json.loads(text or "null")
 
+    def stop_reading(self) -> None:
+        assert isinstance(self.writer.transport, asyncio.ReadTransport)
+        self.writer.transport.pause_reading()
+
     async def turn(self, content: str, **fields: object) -> Turn:
         """Sends a message, whose run must succeed. `fields` go into the request."""
         began = time.perf_counter()
@@ -221,6 +227,8 @@ class Daemon:
     process: asyncio.subprocess.Process
     # It changes with every start.
     url: str
+    # The soft and the hard limit of the next start, if not this process's own.
+    open_files: tuple[int, int] | None = None
 
     def __init__(self, binary: Path, scratch: Path, env: Mapping[str, str]) -> None:
         self.binary, self.home, self.work = binary, scratch / "home", scratch / "work"
@@ -237,9 +245,17 @@ class Daemon:
         self.work.mkdir()
 
     async def start(self) -> None:
+        limit = self.open_files and functools.partial(
+            resource.setrlimit, resource.RLIMIT_NOFILE, self.open_files
+        )
         with self.log.open("ab") as log:
             self.process = await asyncio.create_subprocess_exec(
-                self.binary, "serve", env=self.env, stdout=asyncio.subprocess.PIPE, stderr=log
+                self.binary,
+                "serve",
+                env=self.env,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=log,
+                preexec_fn=limit,
             )
         assert self.process.stdout
         line = (await self.process.stdout.readline()).decode()
@@ -272,6 +288,16 @@ class Daemon:
 
     def memory_mib(self, field: str = "VmRSS") -> float:
         return memory_mib(self.process.pid, field)
+
+    def descriptors(self) -> int:
+        """Only root may list them. Since Linux 6.2 anyone gets their count; before, this is 0."""
+        folder = Path(f"/proc/{self.process.pid}/fd")
+        with contextlib.suppress(PermissionError):
+            return len(list(folder.iterdir()))
+        return folder.stat().st_size
+
+    def threads(self) -> int:
+        return len(list(Path(f"/proc/{self.process.pid}/task").iterdir()))
 
     def cpu_ms(self) -> float:
         """Of all its threads that are alive. Linux only."""
