@@ -187,8 +187,9 @@ class Gauge:
 
 
 GAUGES = [
-    Gauge("memory, MiB", Daemon.memory_mib, 4),
-    Gauge("of which heap and stacks", lambda errand: errand.memory_mib("RssAnon"), 4),
+    # The allocator keeps each thread's peak, which creeps up by a few MiB before it settles.
+    Gauge("memory, MiB", Daemon.memory_mib, 8),
+    Gauge("of which heap and stacks", lambda errand: errand.memory_mib("RssAnon"), 8),
     Gauge("descriptors", Daemon.descriptors, 8),
     Gauge("threads", Daemon.threads, 4),
     Gauge("child processes", children, 1),
