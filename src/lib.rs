@@ -8,6 +8,8 @@ pub mod courier;
 pub mod daemon;
 pub mod engine;
 pub mod frontends;
+#[cfg(test)]
+mod fuzz;
 pub mod home;
 pub mod logs;
 pub mod net;

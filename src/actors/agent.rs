@@ -204,6 +204,10 @@ impl Agent {
     /// Returns once the answer is stored, with the run that asked and its last record before the
     /// answer. The first answer wins.
     pub async fn answer(&self, id: QuestionId, mut answer: Answer) -> Result<(RunId, u64), Error> {
+        if answer.texts_mut().map(|text| text.len()).sum::<usize>() > MAX_MESSAGE_BYTES {
+            let message = format!("The answer is over {} MiB.", MAX_MESSAGE_BYTES >> 20);
+            return Err(Error::new(ErrorCode::TooLarge, message));
+        }
         let Some(question) =
             self.services.pending.send(pending::Find(id.clone())).await.map_err(unavailable)?
         else {

@@ -5,7 +5,6 @@ use crate::protocol::{Error, ErrorCode, McpServer, ModelChoice};
 use crate::{home, text};
 use serde::Serialize;
 use std::collections::BTreeMap;
-use std::io;
 use std::path::{Path, PathBuf};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, RawString, Table, TableLike, Value};
 
@@ -152,7 +151,9 @@ impl Edit {
         }
         let line_end = if self.original.contains(&b'\r') { "\r\n" } else { "\n" };
         let text = self.render().replace('\n', line_end);
-        home::replace_file(&self.path, text.as_bytes()).map_err(|error| unusable(&self.path, &error))
+        super::check_size(text.len())
+            .and_then(|()| home::replace_file(&self.path, text.as_bytes()))
+            .map_err(|error| unusable(&self.path, &error))
     }
 
     fn render(&self) -> String {
@@ -311,10 +312,7 @@ fn word(value: impl Serialize) -> String {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, Error> {
-    match std::fs::read(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-        bytes => bytes.map_err(|error| unusable(path, &error)),
-    }
+    super::read(path).map_err(|error| unusable(path, &error))
 }
 
 fn unusable(path: &Path, error: &dyn std::fmt::Display) -> Error {

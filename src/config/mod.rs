@@ -26,9 +26,12 @@ pub use values::*;
 use crate::engine::{Rules, ladder::RetryRules};
 use serde::Deserialize;
 use std::collections::BTreeMap;
+use std::io::{self, Read};
 use std::net::SocketAddr;
 use std::num::NonZero;
 use std::path::Path;
+
+const MAX_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -124,9 +127,8 @@ impl Default for Limits {
 impl Config {
     /// Reads the file. Where there is none, everything has its default.
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
-        match std::fs::read(path) {
+        match read(path) {
             Ok(bytes) => Self::parse(&crate::text::from_file(&bytes), path),
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(Self::default()),
             Err(source) => Err(ConfigError::Unreadable { path: path.into(), source }),
         }
     }
@@ -153,4 +155,19 @@ impl Config {
         models::check(&config, text, path)?;
         Ok(config)
     }
+}
+
+/// The file's bytes, of which a file that is missing has none.
+fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    match std::fs::File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+        file => check_size(file?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?)?,
+    }
+    Ok(bytes)
+}
+
+fn check_size(bytes: usize) -> io::Result<()> {
+    let too_large = || io::Error::other(format!("it may have at most {} MiB", MAX_BYTES >> 20));
+    if bytes > MAX_BYTES { Err(too_large()) } else { Ok(()) }
 }

@@ -2,6 +2,7 @@
 //! does not pick them up. Quoted examples are never calls.
 
 use super::conversation::ToolCall;
+use crate::protocol::density;
 use serde_json::{Map, Value};
 
 /// How such calls begin. Only the first four can be read; the others are just recognised.
@@ -26,10 +27,12 @@ pub fn is_unquoted_call(text: &str) -> bool {
 /// The words before the calls, and the calls, which have no ids. They must be whole and must end the
 /// text: a model that goes on after one is talking about it, or inventing its result.
 pub fn recover(text: &str) -> Option<(&str, Vec<ToolCall>)> {
-    if let Some(call) = serde_json::from_str(text).ok().and_then(from_json) {
+    if !density::is_too_dense(text.as_bytes())
+        && let Some(call) = serde_json::from_str(text).ok().and_then(from_json)
+    {
         return Some(("", vec![call]));
     }
-    let (words, mut rest) = split(text)?;
+    let (words, mut rest) = split(text).filter(|(_, calls)| !density::is_too_dense(calls.as_bytes()))?;
     let mut calls = Vec::new();
     while !rest.is_empty() {
         rest = read_calls(rest, &mut calls)?.trim_start();

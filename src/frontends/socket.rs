@@ -1,15 +1,17 @@
 //! The Unix socket that terminals use: one actor for each connection.
 
 pub mod client;
+mod lines;
 mod ui;
 
 use super::{SignIns, Token, mcp};
 use crate::actors::pending::{Listen, Notice};
 use crate::actors::{Agent, Caller, Detail, Feed, Update};
 use crate::protocol::socket::{Frame, Hello, ORIGIN_PREFIX, Request};
-use crate::protocol::{Error, ErrorCode, MAX_REQUEST_BYTES, Origin, Question};
+use crate::protocol::{Error, ErrorCode, Origin, Question};
 use actix::prelude::*;
 use futures_util::{SinkExt, StreamExt};
+use lines::{Line, Lines};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
@@ -20,7 +22,7 @@ use std::time::Duration;
 use tokio::net::unix::OwnedWriteHalf;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::mpsc;
-use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec, LinesCodecError};
+use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
 use tokio_util::sync::CancellationToken;
 
 const HELLO_TIME: Duration = Duration::from_secs(10);
@@ -79,23 +81,28 @@ pub fn serve(listener: UnixListener, shared: Shared) {
 async fn greet(stream: UnixStream, shared: Rc<Shared>) -> Option<()> {
     let descriptor = stream.as_fd().try_clone_to_owned().ok();
     let (reader, writer) = stream.into_split();
-    let mut lines = FramedRead::new(reader, LinesCodec::new_with_max_length(MAX_REQUEST_BYTES));
+    let mut lines = FramedRead::new(reader, Lines::hello());
     let (out, frames) = mpsc::channel(QUEUED_FRAMES);
     actix::spawn(write_frames(writer, frames, shared.stop.clone()));
     let hello = tokio::time::timeout(HELLO_TIME, lines.next()).await.ok()??.ok()?;
-    if !serde_json::from_str(&hello).is_ok_and(|hello: Hello| shared.token.admits_terminal(&hello.token)) {
-        let refusal = Error::new(
-            ErrorCode::Unauthorized,
-            "The daemon refused the token in Errand's home. Was it changed while the daemon ran?",
-        );
+    if let Err(refusal) = admit(hello, &shared.token) {
         return out.send(Frame::Error(refusal)).await.ok();
     }
+    *lines.decoder_mut() = Lines::requests();
     Connection::create(|ctx| {
         ctx.add_stream(lines);
         let origin = format!("{ORIGIN_PREFIX}{}", crate::secrets::random_hex(4)).into();
         Connection { shared, out, origin, descriptor, following: None, is_ui: false }
     });
     Some(())
+}
+
+fn admit(hello: Line, token: &Token) -> Result<(), Error> {
+    if lines::parse(Ok(hello?)).is_ok_and(|hello: Hello| token.admits_terminal(&hello.token)) {
+        return Ok(());
+    }
+    let message = "The daemon refused the token in Errand's home. Was it changed while the daemon ran?";
+    Err(Error::new(ErrorCode::Unauthorized, message))
 }
 
 async fn write_frames(
@@ -128,12 +135,10 @@ impl Actor for Connection {
 }
 
 /// The actor stops when the client hangs up. Its run goes on.
-impl StreamHandler<Result<String, LinesCodecError>> for Connection {
-    fn handle(&mut self, line: Result<String, LinesCodecError>, ctx: &mut Context<Self>) {
-        let request = line
-            .map_err(|error| error.to_string())
-            .and_then(|line| serde_json::from_str(&line).map_err(|error| error.to_string()));
-        match request {
+impl StreamHandler<io::Result<Line>> for Connection {
+    fn handle(&mut self, line: io::Result<Line>, ctx: &mut Context<Self>) {
+        let Ok(line) = line else { return ctx.stop() };
+        match lines::parse(line) {
             Ok(Request::Stop) => {
                 // Left open for the exit to close, which is how the client learns of it.
                 std::mem::forget(self.descriptor.take());
@@ -148,12 +153,7 @@ impl StreamHandler<Result<String, LinesCodecError>> for Connection {
                     Err(error) => connection.write(Frame::Error(error), ctx),
                 }));
             }
-            Err(error) => {
-                let message = format!(
-                    "The daemon cannot read this request ({error}). If Errand was upgraded, run `errand stop` first."
-                );
-                self.write(Frame::Error(Error::bad_request(message)), ctx);
-            }
+            Err(error) => self.write(Frame::Error(error), ctx),
         }
     }
 }

@@ -107,7 +107,6 @@ impl Guard {
 mod tests {
     use super::*;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     fn guard(entries: &[&str]) -> Guard {
         Guard(entries.iter().map(|entry| entry.parse().unwrap()).collect())
@@ -157,7 +156,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(crate::fuzz::config(256))]
 
         #[test]
         fn no_ipv6_form_makes_a_special_ipv4_address_public(range in 0..SPECIAL_V4.len(), bits: u32) {

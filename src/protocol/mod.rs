@@ -4,6 +4,7 @@ mod admin;
 mod browse;
 mod catalog;
 mod chat;
+pub mod density;
 mod error;
 mod event;
 mod ids;

@@ -6,6 +6,7 @@ use super::text_calls;
 use crate::engine::conversation::{Assistant, ToolCall};
 use crate::engine::markup;
 use crate::engine::model::{Delta, Reply, Stop};
+use crate::protocol::density::{Density, Excess};
 use crate::protocol::{ModelName, Usage};
 
 const MAX_REPLY_BYTES: usize = 32 << 20;
@@ -116,6 +117,13 @@ impl Draft {
         } else {
             Ok(())
         }
+    }
+
+    /// Once the calls are whole. Whoever shows or compares them later parses them.
+    pub fn check_arguments(&self) -> Result<(), Fault> {
+        let mut density = Density::default();
+        let is_within = self.calls.iter().all(|call| density.admits_whole(call.arguments.as_bytes()));
+        if is_within { Ok(()) } else { Err(Fault::Excess("arguments", Excess::Values)) }
     }
 
     /// What has arrived since the last time, with neighbours of one kind joined.

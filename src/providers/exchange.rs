@@ -7,6 +7,7 @@ use super::model::Model;
 use super::provider::Provider;
 use crate::config::{ProviderConfig, Seconds};
 use crate::engine::model::{Delta, FailureKind};
+use crate::protocol::density;
 use std::cell::Cell;
 use std::time::Duration;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
@@ -112,12 +113,17 @@ async fn receive(
         let before = draft.size();
         let mut on_event = |event: &[u8]| match draft.is_closed() {
             true => Ok(()),
-            false => decoder.event(event, &mut draft).and_then(|()| draft.check_size()),
+            false => {
+                density::check(event).map_err(|excess| Fault::Excess("an event", excess))?;
+                decoder.event(event, &mut draft).and_then(|()| draft.check_size())
+            }
         };
-        match &chunk {
-            Some(chunk) => framer.feed(chunk, &mut on_event)?,
-            None => framer.finish(&mut on_event)?,
-        }
+        let fed = match &chunk {
+            Some(chunk) => framer.feed(chunk, &mut on_event),
+            None => framer.finish(&mut on_event),
+        };
+        // What follows the end marker is not read, unless it happens to share its chunk.
+        fed.or_else(|fault| if draft.is_closed() { draft.check_size() } else { Err(fault) })?;
         if draft.size() > before {
             progress.latest.set(Some(Instant::now()));
             progress.received.set(draft.size());
@@ -131,7 +137,7 @@ async fn receive(
                 release(response).await;
             }
             decoder.finish(&mut draft);
-            return Ok(draft);
+            return draft.check_arguments().map(|()| draft);
         }
         if draft.is_finished() {
             progress.is_finished.set(true);

@@ -49,13 +49,17 @@ impl Framer {
             let completes_crlf = self.after_return && end == 0 && chunk[0] == b'\n';
             self.after_return = chunk[end] == b'\r';
             if !completes_crlf {
-                self.line.extend_from_slice(&chunk[..end]);
+                self.extend(&chunk[..end])?;
                 self.end_line(sink)?;
             }
             chunk = &chunk[end + 1..];
         }
         self.after_return &= chunk.is_empty();
-        self.line.extend_from_slice(chunk);
+        self.extend(chunk)
+    }
+
+    fn extend(&mut self, piece: &[u8]) -> Result<(), Fault> {
+        self.line.extend_from_slice(piece);
         match self.line.len() + self.data.len() > MAX_EVENT_BYTES {
             true => Err(Fault::TooLarge("an event of more than 64 MiB")),
             false => Ok(()),

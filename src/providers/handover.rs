@@ -4,6 +4,7 @@
 use super::schema::{self, Dialect};
 use crate::engine::conversation::{Assistant, Image, Message, ToolResult};
 use crate::engine::model::{ModelRequest, ToolChoice, ToolSpec};
+use crate::protocol::density;
 use crate::protocol::{ModelName, Reasoning};
 use crate::text;
 use serde_json::value::RawValue;
@@ -283,11 +284,12 @@ fn digest(text: &str) -> String {
 /// result already says what was wrong with it.
 fn replayable(arguments: &str) -> &RawValue {
     let parse = |text| serde_json::from_str::<&RawValue>(text).ok().filter(|raw| raw.get().starts_with('{'));
-    // Skimming lets through half a surrogate pair, and nesting past the 128 levels of a full parse.
+    // Skimming lets through half a surrogate pair, and any nesting.
     let parses_fully = || {
-        let may_be_deep = memchr::memchr2_iter(b'[', b'{', arguments.as_bytes()).nth(127).is_some();
+        let may_be_deep = memchr::memchr2_iter(b'[', b'{', arguments.as_bytes()).nth(99).is_some();
         !(may_be_deep || arguments.contains("\\ud") || arguments.contains("\\uD"))
-            || serde_json::from_str::<Value>(arguments).is_ok()
+            || (density::check(arguments.as_bytes()).is_ok()
+                && serde_json::from_str::<Value>(arguments).is_ok())
     };
     parse(arguments).filter(|_| parses_fully()).or_else(|| parse("{}")).expect("`{}` is an object")
 }

@@ -4,6 +4,7 @@ use super::handover::Prompt;
 use crate::engine::conversation::ToolCall;
 use crate::engine::markup;
 use crate::engine::model::Delta;
+use crate::protocol::density::Density;
 use serde_json::{Map, Value};
 
 /// Longer than any marker: text that is still undecided at this length is held to the end.
@@ -51,11 +52,13 @@ impl<'a> Screen<'a> {
 pub fn typed(mut call: ToolCall, prompt: &Prompt) -> ToolCall {
     let tool = prompt.tools.iter().find(|tool| tool.name == call.name);
     if let (Some(tool), Ok(mut arguments)) = (tool, serde_json::from_str::<Map<_, _>>(&call.arguments)) {
+        let mut density = Density::default();
         for (name, value) in &mut arguments {
             let kind = &tool.parameters["properties"][name]["type"];
             let kinds = kind.as_array().map_or(std::slice::from_ref(kind), Vec::as_slice);
             if !kinds.iter().any(|kind| kind == "string" || kind.is_null())
-                && let Some(parsed) = value.as_str().and_then(|text| serde_json::from_str(text).ok())
+                && let Some(text) = value.as_str().filter(|text| density.admits_whole(text.as_bytes()))
+                && let Ok(parsed) = serde_json::from_str(text)
             {
                 *value = parsed;
             }

@@ -22,6 +22,7 @@ mod registry;
 mod revision;
 pub mod sandbox;
 pub mod schedules;
+mod schema_cost;
 pub mod skills;
 mod store_secret;
 mod survey;

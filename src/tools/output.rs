@@ -207,13 +207,12 @@ fn remove_oldest(folder: &Path, max: u64) -> io::Result<()> {
 mod tests {
     use super::*;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     const PIECES: [&str; 8] =
         ["a", "\n", "漢😀", "spool-secret-1", "-longer", "spool-sec", "1-overlapping", "a line of text\n"];
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 96, ..Default::default() })]
+        #![proptest_config(crate::fuzz::config(96))]
 
         #[test]
         fn chunk_boundaries_change_nothing(

@@ -68,7 +68,10 @@ impl Entry {
         let fault = |error: jsonschema::ValidationError| {
             text::brief(&format!("{} {}", error.instance_path(), error.masked()), 300)
         };
-        let faults: Vec<_> = validator.iter_errors(args).take(MAX_FAULTS).map(fault).collect();
+        let faults: Vec<_> = match super::schema_cost::is_explainable(self.schema(), args) {
+            true => validator.iter_errors(args).take(MAX_FAULTS).map(fault).collect(),
+            false => vec!["they do not fit its schema".into()],
+        };
         Err(format!(
             "Invalid arguments, so {name} did not run: {}.\nIts schema: {}",
             faults.join("; "),

@@ -6,10 +6,36 @@ use super::{calculate, documents};
 use rustix::process::{Resource, Rlimit, setrlimit};
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
+use std::sync::{Condvar, Mutex, PoisonError};
 
-pub const MAX_INPUT_BYTES: u64 = 128 << 20;
+const MAX_INPUT_BYTES: u64 = 128 << 20;
 const MAX_OUTPUT_BYTES: usize = 64 << 20;
 const MEMORY_BYTES: u64 = 1 << 30;
+const DOCUMENT_SECONDS: u64 = 30;
+const CALCULATION_SECONDS: u64 = 5;
+/// Over all sessions, since their memory adds up.
+const MAX_WORKERS: usize = 4;
+
+static WORKERS: (Mutex<usize>, Condvar) = (Mutex::new(0), Condvar::new());
+
+/// The right to run a worker, until it is dropped.
+struct Turn;
+
+impl Turn {
+    fn wait() -> Self {
+        let count = WORKERS.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let count = WORKERS.1.wait_while(count, |count| *count == MAX_WORKERS);
+        *count.unwrap_or_else(PoisonError::into_inner) += 1;
+        Self
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        *WORKERS.0.lock().unwrap_or_else(PoisonError::into_inner) -= 1;
+        WORKERS.1.notify_one();
+    }
+}
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Job {
@@ -20,18 +46,20 @@ pub enum Job {
 impl Job {
     fn cpu_seconds(self) -> u64 {
         match self {
-            Self::Document => 30,
-            Self::Calculation => 5,
+            Self::Document => DOCUMENT_SECONDS,
+            Self::Calculation => CALCULATION_SECONDS,
         }
     }
 
     /// Blocks until the worker has answered, or its limits have stopped it.
     pub fn run(self, input: File) -> Result<String, String> {
+        let _turn = Turn::wait();
         let answer =
             self.exchange(input).map_err(|error| format!("Errand could not start its worker: {error}"))?;
         serde_json::from_slice(&answer).unwrap_or_else(|_| {
             Err(format!(
-                "it is damaged, or too much work (the limits are {} s and {} GiB)",
+                "it is {}nested too deeply or too much work (the limits are {} s and {} GiB)",
+                if matches!(self, Self::Document) { "damaged, " } else { "" },
                 self.cpu_seconds(),
                 MEMORY_BYTES >> 30
             ))

@@ -24,8 +24,8 @@ fn a_bad_message_is_refused_with_its_cause_and_leaves_no_trace() {
     for (fields, cause) in cases {
         assert_has(errand.message("hi", fields).fetch().error(400, "bad_request"), &[cause]);
     }
-    let deep = "[".repeat(100_000);
-    for body in [&b""[..], b"{", b"null", b"{}", b"{\"content\": \"\xff\"}", deep.as_bytes()] {
+    errand.request(Method::POST, "/v1/send").body("[".repeat(100_000)).fetch().error(413, "too_large");
+    for body in [&b""[..], b"{", b"null", b"{}", b"{\"content\": \"\xff\"}"] {
         let request = errand.request(Method::POST, "/v1/send").header("content-type", "application/json");
         request.body(body.to_vec()).fetch().error(400, "bad_request");
     }
@@ -183,4 +183,16 @@ fn arguments_nested_too_deep_to_parse_are_not_replayed() {
     let deep = format!("{{\"paths\":{}{}}}", "[".repeat(5000), "]".repeat(5000));
     let (errand, _model) = start([call("read_files", deep), say("Oops.")]);
     errand.send("go").done();
+}
+
+#[test]
+fn arguments_too_deep_for_a_stored_question_are_refused_and_the_session_stays_readable() {
+    let deep = format!("{{\"a\":{}{}}}", "[".repeat(126), "]".repeat(126));
+    let (mut errand, model) = start([call("script_any", deep), say("Oops."), say("Still here.")]);
+    let manifest = json!({"description": "Takes anything.", "script": {"command": ["true"]}});
+    errand.write(errand.home.join("tools/script_any/tool.json"), manifest.to_string());
+    errand.send("go").done();
+    assert_has(model.last().result(), &["100 levels"]);
+    errand.kill_and_restart();
+    assert_eq!(errand.send("again").done(), "Still here.");
 }

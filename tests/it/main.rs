@@ -14,6 +14,7 @@ mod documents;
 mod engine;
 mod fetch_page;
 mod files;
+mod fuzz;
 mod gate;
 mod http_access;
 mod http_runs;

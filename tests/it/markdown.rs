@@ -1,10 +1,11 @@
 //! Markdown, split and rendered for each chat platform, as strict readers of their markup see it.
 
+use crate::fuzz::greek;
+use crate::support::fuzz::{damage, holds};
 use crate::support::markup::{self, Shown};
 use errand::frontends::chat::markdown::Dialect::{self, Discord, TelegramHtml};
 use errand::frontends::chat::markdown::{code_block, escape, split};
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 const BOTH: [Dialect; 2] = [TelegramHtml, Discord];
 
@@ -35,16 +36,6 @@ fn check(markdown: &str, telegram: &str, discord: &str) {
         assert_eq!(parts, [expected]);
         read(markdown, dialect);
     }
-}
-
-fn holds<S: Strategy>(cases: u32, strategy: S, check: impl Fn(S::Value)) {
-    let config =
-        Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() };
-    let outcome = TestRunner::new(config).run(&strategy, |case| {
-        check(case);
-        Ok(())
-    });
-    outcome.unwrap_or_else(|error| panic!("{error}"));
 }
 
 #[test]
@@ -202,7 +193,7 @@ fn deep_nesting_and_huge_links_cost_no_more_than_their_text() {
 }
 
 /// Signs in any order, among words. The words are Greek, so that they can be told from all that is added.
-fn soup(pieces: usize) -> impl Strategy<Value = String> {
+pub fn soup(pieces: usize) -> impl Strategy<Value = String> {
     const SIGNS: &[&str] = &[
         " ",
         " ",
@@ -275,7 +266,6 @@ fn soup(pieces: usize) -> impl Strategy<Value = String> {
 
 #[test]
 fn any_markdown_is_accepted_and_loses_no_text() {
-    let greek = |text: &str| text.chars().filter(|c| ('α'..='ω').contains(c)).collect::<Vec<_>>();
     holds(250, soup(80), |markdown| {
         // A fence's info string and a link's title are not text.
         let parser = pulldown_cmark::Parser::new(&markdown).into_offset_iter();
@@ -291,9 +281,21 @@ fn any_markdown_is_accepted_and_loses_no_text() {
             let plain: String = split(&markdown, dialect).into_iter().map(|part| part.plain).collect();
             for shown in [text(&markdown, dialect), plain] {
                 // A table's headings may be repeated.
-                let mut shown = greek(&shown).into_iter();
-                assert!(expected.iter().all(|&letter| shown.any(|c| c == letter)), "{dialect:?}");
+                let mut shown = shown.chars();
+                assert!(expected.chars().all(|letter| shown.any(|c| c == letter)), "{dialect:?}");
             }
+        }
+    });
+}
+
+#[test]
+fn a_damaged_reply_is_still_accepted() {
+    let reply = "# Title\n\n1. **Bold** `code` [a](https://example.com/a)\n   - [x] ~~b~~ @name\n\n> ```sh\n> ls\n> ```\n\n\
+        |a|b|\n|-|:-:|\n|*c*|![d](https://example.com/d)|\n\n[1]: https://example.com\n";
+    let harm = damage(&["*", "`", "```", "[", "](", ")", "|", "> ", "- ", "<", "&#", "@", "999999999. "]);
+    holds(100, (harm, prop::sample::select(&[1, 1, 30][..])), |(harm, times)| {
+        for dialect in BOTH {
+            read(&harm.to_text(reply).repeat(times), dialect);
         }
     });
 }

@@ -3,7 +3,6 @@
 use errand::tools::sandbox::seatbelt::Profile;
 use errand::tools::sandbox::{Access, Policy};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use std::path::{Path, PathBuf};
 
 #[test]
@@ -45,7 +44,7 @@ fn paths() -> impl Strategy<Value = PathBuf> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..<_>::default() })]
+    #![proptest_config(crate::support::fuzz::config(256))]
 
     #[test]
     fn it_allows_what_the_policy_does_but_for_moving_a_folder_above_a_guarded_path(

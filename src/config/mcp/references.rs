@@ -142,7 +142,6 @@ fn is_random(word: &str) -> bool {
 mod tests {
     use super::*;
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     fn command(words: &[&str]) -> McpServer {
         McpServer { command: words.iter().map(|word| word.to_string()).collect(), ..McpServer::default() }
@@ -189,7 +188,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Config::default() })]
+        #![proptest_config(crate::fuzz::config(256))]
 
         #[test]
         fn filling_in_what_was_taken_out_gives_the_entry_back(

@@ -84,6 +84,8 @@ impl Engine {
     /// Unwraps `run_tool`, and checks exclusions and the schema.
     pub(super) fn resolve(&self, index: usize, call: &ToolCall) -> Result<Invocation, String> {
         let mut tool = call.name.clone();
+        crate::protocol::density::check(call.arguments.as_bytes())
+            .map_err(|excess| format!("The arguments have {excess}, so the call did not run."))?;
         let mut args: Value = serde_json::from_str(&call.arguments).map_err(|error| {
             format!("The arguments are not valid JSON ({error}), so the call did not run.")
         })?;

@@ -301,9 +301,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            cases: 64, rng_seed: proptest::test_runner::RngSeed::Fixed(7), failure_persistence: None, ..Default::default()
-        })]
+        #![proptest_config(crate::fuzz::config(64))]
 
         #[test]
         fn however_the_clock_jumps_no_time_fires_twice_and_the_next_lies_ahead(

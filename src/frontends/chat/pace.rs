@@ -100,12 +100,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            cases: 40,
-            rng_seed: proptest::test_runner::RngSeed::Fixed(4),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(crate::fuzz::config(40))]
 
         #[test]
         fn no_traffic_passes_thirty_calls_a_second_or_twenty_a_minute_in_a_group(

@@ -342,12 +342,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            cases: 60,
-            rng_seed: proptest::test_runner::RngSeed::Fixed(4),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(crate::fuzz::config(60))]
 
         #[test]
         fn the_chat_ends_up_with_each_post_once_whenever_the_daemon_restarts(

@@ -1,7 +1,7 @@
 //! Reading a request's body, query and headers, with errors in the API's own form.
 
 use super::ApiError;
-use crate::protocol::{Error, ErrorCode, MAX_REQUEST_BYTES};
+use crate::protocol::{Error, ErrorCode, MAX_REQUEST_BYTES, density};
 use crate::text;
 use actix_web::{HttpRequest, web};
 use serde::de::DeserializeOwned;
@@ -37,6 +37,8 @@ pub async fn json_within<T: DeserializeOwned>(
     if malformed {
         return Err(invalid(&"it is not UTF-8").into());
     }
+    density::check(body.as_bytes())
+        .map_err(|excess| Error::new(ErrorCode::TooLarge, format!("The body has {excess}.")))?;
     let mut json = serde_json::Deserializer::from_str(&body);
     let value = serde_path_to_error::deserialize(&mut json).map_err(|error| invalid(&error))?;
     json.end().map_err(|error| invalid(&error))?;
@@ -55,5 +57,6 @@ pub fn header<T: std::str::FromStr>(request: &HttpRequest, name: &str) -> Result
         .ok()
         .filter(|value| value.len() <= MAX_HEADER_BYTES)
         .and_then(|value| value.parse().ok());
-    Ok(Some(value.ok_or_else(|| Error::bad_request(format!("The {name} header is not valid.")))?))
+    let invalid = || format!("The {name} header is not valid, or is over {MAX_HEADER_BYTES} bytes.");
+    Ok(Some(value.ok_or_else(|| Error::bad_request(invalid()))?))
 }

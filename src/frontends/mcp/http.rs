@@ -2,7 +2,7 @@
 
 use super::{TaskServer, tasks};
 use crate::actors::Agent;
-use crate::protocol::{MAX_MESSAGE_BYTES, TaskSite};
+use crate::protocol::{MAX_MESSAGE_BYTES, TaskSite, density};
 use actix_web::http::StatusCode;
 use actix_web::{HttpRequest, HttpResponse, web};
 use http_body_util::{BodyExt, Full};
@@ -24,6 +24,9 @@ pub async fn respond(agent: Agent, request: &HttpRequest, body: web::Payload) ->
                 .body(format!("The body is over {} MiB.", MAX_BODY_BYTES >> 20));
         }
     };
+    if let Err(excess) = density::check(&body) {
+        return HttpResponse::PayloadTooLarge().body(format!("The body has {excess}."));
+    }
     let start = http::Request::builder().method(request.method().as_str()).uri(PATH);
     let start = request
         .headers()

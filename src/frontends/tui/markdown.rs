@@ -190,8 +190,8 @@ impl Writer<'_> {
             // The address always shows: a label can claim to be another.
             Link | Image => {
                 let (address, start) = self.links.pop().unwrap_or_default();
-                let label: String = self.line.iter().skip(start).map(|piece| &*piece.content).collect();
-                if label != address && !address.is_empty() {
+                let label = self.line.iter().skip(start).flat_map(|piece| piece.content.bytes());
+                if label.ne(address.bytes()) && !address.is_empty() {
                     self.write(&format!(" ({address})"), DIM);
                 }
             }

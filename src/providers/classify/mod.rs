@@ -39,6 +39,8 @@ pub enum Fault {
     /// The start of a body that is no reply in this wire format.
     Foreign(String),
     TooLarge(&'static str),
+    /// What had it, such as "an event".
+    Excess(&'static str, crate::protocol::density::Excess),
     /// The server answered, having read only this many tokens of a longer prompt.
     PromptCut(u64),
 }
@@ -110,6 +112,9 @@ impl Fault {
             Self::PromptCut(tokens) => {
                 let advice = "Give it `kind = \"ollama\"` and the model a `context_window` that it can hold.";
                 (Overflow, format!("cut the prompt to {tokens} tokens without saying so. {advice}"))
+            }
+            Self::Excess(what, excess) => {
+                (Rejected, format!("sent {what} with {excess}, which is Errand's limit."))
             }
             Self::TooLarge(what) => (Rejected, format!("sent {what}, which is over Errand's limit.")),
         };

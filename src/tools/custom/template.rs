@@ -109,7 +109,6 @@ fn check_secrets(template: &str, filled: &str) -> Result<(), ToolError> {
 mod tests {
     use super::*;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
     use serde_json::json;
 
     #[test]
@@ -121,7 +120,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), ..ProptestConfig::default() })]
+        #![proptest_config(crate::fuzz::config(256))]
 
         #[test]
         fn no_way_of_splitting_a_reference_over_arguments_gets_it_in(cut in 0..13usize, around in "[{} a]{0,4}") {

@@ -2,6 +2,7 @@
 
 use super::damaged;
 use roxmltree::{Document, Node};
+use std::collections::HashMap;
 use std::io::{Cursor, Read};
 use zip::{ZipArchive, result::ZipError};
 
@@ -10,12 +11,16 @@ const MAX_PART_BYTES: u64 = 256 << 20;
 pub struct Package<'a>(ZipArchive<Cursor<&'a [u8]>>);
 
 pub struct Relation {
-    pub id: String,
+    id: String,
     /// The last word of its type, such as `styles`.
     pub kind: String,
     /// A part's name, or a URL.
     pub target: String,
 }
+
+/// The targets of a part's relations, by id.
+#[derive(Default)]
+pub struct Targets(HashMap<String, String>);
 
 impl<'a> Package<'a> {
     pub fn open(bytes: &'a [u8]) -> Result<Self, String> {
@@ -41,6 +46,10 @@ impl<'a> Package<'a> {
             return Err(format!("a part of it unpacks to over {} MiB", MAX_PART_BYTES >> 20));
         }
         Ok(Some(read(Document::parse(&encoding_rs::UTF_8.decode(&bytes).0).map_err(damaged)?.root_element())))
+    }
+
+    pub fn targets(&mut self, part: &str) -> Result<Targets, String> {
+        Ok(Targets(self.relations(part)?.into_iter().map(|it| (it.id, it.target)).collect()))
     }
 
     pub fn relations(&mut self, part: &str) -> Result<Vec<Relation>, String> {
@@ -87,10 +96,10 @@ pub fn attribute<'a>(node: Node<'a, '_>, wanted: &str) -> Option<&'a str> {
 }
 
 /// The target of the relation that the node's `r:id` names.
-pub fn related<'a>(node: Node, relations: &'a [Relation]) -> Option<&'a str> {
+pub fn related<'a>(node: Node, targets: &'a Targets) -> Option<&'a str> {
     let id = node
         .attributes()
         .find(|attribute| attribute.name() == "id" && attribute.namespace().is_some())?
         .value();
-    relations.iter().find(|relation| relation.id == id).map(|relation| relation.target.as_str())
+    targets.0.get(id).map(String::as_str)
 }

@@ -5,10 +5,10 @@ use super::table;
 use roxmltree::Node;
 
 pub fn convert(package: &mut Package, main: &str) -> Result<String, String> {
-    let relations = package.relations(main)?;
+    let targets = package.targets(main)?;
     let in_order = |root: Node| {
         let listed = root.descendants().filter(|node| name(node) == "sldId");
-        listed.filter_map(|slide| related(slide, &relations).map(String::from)).collect::<Vec<_>>()
+        listed.filter_map(|slide| related(slide, &targets).map(String::from)).collect::<Vec<_>>()
     };
     let mut text = String::new();
     for (number, slide) in (1..).zip(package.read(main, in_order)?.unwrap_or_default()) {

@@ -1,6 +1,6 @@
 //! Word documents as Markdown, with tracked changes as if accepted.
 
-use super::office::{Package, Relation, at, attribute, children, name, related};
+use super::office::{Package, Targets, at, attribute, children, name, related};
 use super::table;
 use roxmltree::Node;
 use std::collections::HashMap;
@@ -15,7 +15,7 @@ pub fn convert(package: &mut Package, main: &str) -> Result<String, String> {
     let mut writer = Writer {
         styles: package.read(part("styles"), styles)?.unwrap_or_default(),
         lists: package.read(part("numbering"), lists)?.unwrap_or_default(),
-        relations: Vec::new(),
+        targets: Targets::default(),
     };
     let asides = ["header", "footer", "footnotes", "endnotes", "comments"];
     let asides =
@@ -25,7 +25,7 @@ pub fn convert(package: &mut Package, main: &str) -> Result<String, String> {
         .into_iter()
         .chain(asides.map(|aside| (format!("[{}]\n", aside.kind), &*aside.target)))
     {
-        writer.relations = package.relations(part)?;
+        writer.targets = package.targets(part)?;
         let text = package.read(part, |root| writer.blocks(root))?.filter(|text| !text.trim().is_empty());
         texts.extend(text.map(|text| label + &text).filter(|text| !texts.contains(text)));
     }
@@ -86,9 +86,10 @@ fn lists(root: Node) -> HashMap<String, Vec<Level>> {
         start: value(node, &["start"]).and_then(|start| start.parse::<u16>().ok()).unwrap_or(1).into(),
         seen: 0,
     };
+    let shapes: HashMap<_, _> =
+        children(root, "abstractNum").map(|shape| (attribute(shape, "abstractNumId"), shape)).collect();
     let list = |node: Node| {
-        let id = value(node, &["abstractNumId"]);
-        let shape = children(root, "abstractNum").find(|shape| attribute(*shape, "abstractNumId") == id)?;
+        let shape = *shapes.get(&value(node, &["abstractNumId"]))?;
         let mut levels: Vec<_> = children(shape, "lvl").map(level).collect();
         // "Set numbering value" makes a list of the same shape that starts elsewhere.
         for change in children(node, "lvlOverride") {
@@ -121,7 +122,7 @@ impl Level {
 struct Writer {
     styles: HashMap<String, Look>,
     lists: HashMap<String, Vec<Level>>,
-    relations: Vec<Relation>,
+    targets: Targets,
 }
 
 impl Writer {
@@ -197,7 +198,7 @@ impl Writer {
                     attribute(node, "id").unwrap_or_default()
                 )
             }
-            "hyperlink" => match (self.inline(node), related(node, &self.relations)) {
+            "hyperlink" => match (self.inline(node), related(node, &self.targets)) {
                 (text, Some(url)) if text != url => format!("[{text}]({url})"),
                 (text, _) => text,
             },

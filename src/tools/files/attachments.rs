@@ -7,9 +7,6 @@ use crate::protocol::{Attachment, Error, ErrorCode, MAX_ATTACHMENT_BYTES, MAX_AT
 use crate::text;
 use std::path::Path;
 
-/// For all the images of one message, in base64.
-const IMAGE_BYTES: usize = 10_000_000;
-
 const ONLY_IMAGES: &str = "guests can send only images and voice messages.";
 
 /// Refuses by its name a file that [`take_in`] would refuse, so that it need not be fetched.
@@ -35,7 +32,7 @@ pub fn take_in(
         );
         return Err(Error::new(ErrorCode::TooLarge, limit));
     }
-    let room = IMAGE_BYTES / attachments.len().max(1);
+    let room = image::SHARED_BYTES / attachments.len().max(1);
     let (mut attached, mut images) = (Vec::<Attached>::new(), Vec::new());
     for (number, Attachment { name, data, voice }) in (1..).zip(attachments) {
         let mut name = file_name(&name);

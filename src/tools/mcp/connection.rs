@@ -1,6 +1,5 @@
 //! One connection to a server, from its handshake to its end.
 
-use super::density::Density;
 use super::fault::Fault;
 use super::http::Screened;
 use super::meter::{Meter, Metered, MeteredRead};
@@ -8,6 +7,7 @@ use super::{Host, MAX_MESSAGE_BYTES, oauth, off_thread, reveal, stdio};
 use crate::config::HttpUrl;
 use crate::config::mcp::{McpConfig, McpName};
 use crate::protocol::McpServer;
+use crate::protocol::density::{Density, Excess};
 use crate::{net, text};
 use rmcp::model::*;
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt, NotificationContext, PeerRequestOptions};
@@ -259,7 +259,8 @@ impl Line {
         }
         let size = MAX_LISTING_BYTES >> 20;
         Err(Fault::Other(format!(
-            "its list of tools is over {MAX_TOOLS} tools, {MAX_PAGES} pages or {size} MiB, or has too many values"
+            "its list of tools is over {MAX_TOOLS} tools, {MAX_PAGES} pages or {size} MiB, or has {}",
+            Excess::Values
         )))
     }
 

@@ -8,8 +8,6 @@ use serde_json::Value;
 
 const MAX_IMAGES: usize = 20;
 const MAX_FILES: usize = 20;
-/// For all the images of one call, in base64.
-const IMAGE_BYTES: usize = 10_000_000;
 
 /// Read as plain JSON, so that a kind of content from a later protocol costs only its own block.
 /// Blocks on images and on the disk.
@@ -65,9 +63,9 @@ impl Reader<'_> {
             return format!("[{media_type} is left out: it is not valid base64]");
         };
         let used: usize = self.output.images.iter().map(|image| image.base64.len()).sum();
-        let has_room = self.output.images.len() < MAX_IMAGES && used < IMAGE_BYTES * 9 / 10;
+        let has_room = self.output.images.len() < MAX_IMAGES && used < image::SHARED_BYTES * 9 / 10;
         match (image::format_of(&bytes), str::from_utf8(&bytes)) {
-            (Some(format), _) if has_room => match image::load(&*bytes, format, IMAGE_BYTES - used) {
+            (Some(format), _) if has_room => match image::load(&*bytes, format, image::SHARED_BYTES - used) {
                 Ok((image, line)) => {
                     self.output.images.push(image);
                     line

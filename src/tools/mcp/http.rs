@@ -2,7 +2,8 @@
 //!
 //! rmcp's own has no place for that. It still makes the requests whose answers are never large.
 
-use super::{MAX_MESSAGE_BYTES, density};
+use super::MAX_MESSAGE_BYTES;
+use crate::protocol::density;
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt, future};
 use http::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue, WWW_AUTHENTICATE};

@@ -137,11 +137,10 @@ fn introduced(server: &McpName, instructions: &str) -> String {
 mod tests {
     use super::*;
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
     use std::collections::BTreeSet;
 
     proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(17), failure_persistence: None, ..Config::default() })]
+        #![proptest_config(crate::fuzz::config(256))]
 
         #[test]
         fn names_fit_every_provider_and_never_collide(

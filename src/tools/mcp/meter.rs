@@ -1,7 +1,7 @@
 //! Cutting off a server that floods its connection, before it takes the daemon's memory or a core.
 
 use super::MAX_MESSAGE_BYTES;
-use super::density::{self, Density};
+use crate::protocol::density::{self, Density};
 use rmcp::RoleClient;
 use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::Transport;

@@ -2,7 +2,6 @@
 
 mod connection;
 mod content;
-mod density;
 mod fault;
 mod http;
 mod listing;

@@ -62,7 +62,6 @@ pub fn to_guard(path: &Path) -> Option<PathBuf> {
 mod tests {
     use super::*;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     fn relative_path() -> impl Strategy<Value = PathBuf> {
         prop::collection::vec(prop::sample::select(&["a", "b", "x", "y", "..", "."][..]), 1..4)
@@ -70,7 +69,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(crate::fuzz::config(256))]
 
         #[test]
         fn a_path_resolves_as_the_system_resolves_it(x in relative_path(), y in relative_path(), path in relative_path()) {

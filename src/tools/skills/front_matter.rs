@@ -3,6 +3,8 @@
 use serde::Deserialize;
 
 const MAX_YAML_BYTES: usize = 32 << 10;
+/// Aliases can multiply a few lines without end, and every skill is read before a message goes out.
+const MAX_YAML_EVENTS: usize = 10_000;
 
 /// All that Errand uses of it. `allowed-tools` is not read, since no file can grant anything.
 #[derive(Debug, Default, PartialEq, Deserialize)]
@@ -28,7 +30,11 @@ pub fn split(text: &str) -> Result<(FrontMatter, &str), String> {
     if yaml.len() > MAX_YAML_BYTES {
         return Err(format!("its front matter is larger than {} KiB", MAX_YAML_BYTES >> 10));
     }
-    let parse = |yaml: &str| serde_saphyr::from_str::<Option<FrontMatter>>(yaml);
+    let parse = |yaml: &str| {
+        let options =
+            serde_saphyr::options! { budget: serde_saphyr::budget! { max_events: MAX_YAML_EVENTS } };
+        serde_saphyr::from_str_with_options::<Option<FrontMatter>>(yaml, options)
+    };
     let front = parse(yaml).or_else(|error| parse(&quoted(yaml)).map_err(|_| error)).map_err(|error| {
         let error = error.without_snippet().to_string();
         format!("its front matter is not valid YAML ({})", crate::text::brief(&error, 200))
@@ -58,7 +64,6 @@ fn quoted(yaml: &str) -> String {
 mod tests {
     use super::*;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     #[test]
     fn a_description_is_read_in_every_form_that_authors_use() {
@@ -87,8 +92,31 @@ mod tests {
         assert!(split(&format!("---\na:\n {}\n---\n", "[".repeat(20_000))).is_err());
     }
 
+    #[test]
+    fn aliases_that_multiply_are_stopped_early() {
+        let levels: String = (0..60).map(|n| format!("a{}: &a{0} [*a{n}, *a{n}]\n", n + 1)).collect();
+        assert!(split(&format!("---\na0: &a0 x\n{levels}---\nBody")).unwrap_err().contains("(10000)"));
+    }
+
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), ..ProptestConfig::default() })]
+        #![proptest_config(crate::fuzz::config(256))]
+
+        #[test]
+        fn a_damaged_file_gives_its_own_end_as_the_body_or_a_short_reason(
+            harm in crate::fuzz::damage(&["---\n", ": ", "- ", "&a ", "*a", "[", "{", "'", "|", ">", "!!", "#", "\t"]),
+        ) {
+            let text = harm.to_text("---\nname: a\ndescription: >-\n  Use it: now\nmetadata: {a: [1]}\n---\nBody\n");
+            match split(&text) {
+                Ok((_, body)) => prop_assert!(text.trim_end().ends_with(body)),
+                Err(why) => prop_assert!(why.starts_with("its front matter") && why.len() < 300),
+            }
+        }
+
+        #[test]
+        fn a_quoted_description_is_read_exactly(description in "[a:#&*>|'\"\\\\\\[{ 漢\n-]{0,30}") {
+            let text = format!("---\ndescription: {}\n---\nBody", serde_json::json!(description));
+            prop_assert_eq!(split(&text).unwrap().0.description, Some(description));
+        }
 
         #[test]
         fn any_front_matter_gives_the_same_body_or_an_error(yaml in "[a-c:#&*>|'\"\\[\\]{} 漢\n]{0,40}") {

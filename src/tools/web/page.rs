@@ -77,10 +77,9 @@ fn up_to_a_break(text: &str, max: usize) -> &str {
 mod tests {
     use super::*;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..ProptestConfig::default() })]
+        #![proptest_config(crate::fuzz::config(64))]
 
         #[test]
         fn parts_fit_and_add_up_to_the_text(text in "([a漢😀]{0,500}[ \n,]){1,8}", note in ".{0,600}", max in 1024..3000usize) {

@@ -293,8 +293,7 @@ fn any_list_of_models_reads_back_in_every_spelling_of_the_file() {
     let inline = "providers = {p = {base_url = 'http://127.0.0.1:1'}}\nmodels = [\n  {name = 'p/a', input_price = 1.0, output_price = 2.0},\n]\n";
     let dotted = "\u{feff}providers.p.base_url = 'http://127.0.0.1:1'\n[[models]]\nname = 'p/a'\ninput_price = 1.0\noutput_price = 2.0";
     let lists = prop::sample::subsequence(vec!["a", "b", "c", "d\"\\"], 0..=4).prop_shuffle();
-    let seed = prop::test_runner::RngSeed::Fixed(1);
-    let config = ProptestConfig { cases: 48, rng_seed: seed, failure_persistence: None, ..<_>::default() };
+    let config = crate::support::fuzz::config(48);
     proptest!(config, |(text in prop::sample::select(vec![TYPED, inline, dotted]), ids in lists)| {
         let after = edited(text, |edit| {
             edit.put_provider("ollama", &<_>::default());

@@ -114,11 +114,7 @@ fn a_turn_indexes_nothing_and_erasing_leaves_no_word_behind() {
 fn any_text_is_a_valid_search() {
     let scratch = tempfile::tempdir().unwrap();
     let db = open_writer(&scratch.path().join("errand.db")).unwrap();
-    let config = ProptestConfig {
-        rng_seed: prop::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..<_>::default()
-    };
+    let config = crate::support::fuzz::config(256);
     proptest!(config, |(words in r#"(["*^:(){}+,' \x00-]|AND|NEAR|abc|京|\PC){0,12}"#)| {
         prop_assert!(search::find(&db, &words, i64::MAX, 10).is_ok());
     });

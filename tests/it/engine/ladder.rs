@@ -10,7 +10,6 @@ use errand::engine::routing::Candidate;
 use errand::engine::setup::Setup;
 use errand::protocol::{Cause, ErrorCode, Outcome, RunStatus, Tier};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 fn world(models: &[&str]) -> World {
     let mut world = World::start(&Config::default(), &[]);
@@ -155,9 +154,7 @@ fn a_restart_waits_out_the_stored_deadline_and_keeps_the_count() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 128, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::support::fuzz::config(128))]
 
     #[test]
     fn failures_without_end_end_the_run(

@@ -10,7 +10,6 @@ use errand::engine::{Effect, Input};
 use errand::protocol::*;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use proptest::test_runner::RngSeed;
 use std::collections::{BTreeMap, HashSet};
 
 #[derive(Clone, Debug)]
@@ -128,7 +127,7 @@ fn assert_all_accounted_for(journal: &[Entry]) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 100, failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(crate::support::fuzz::config(100))]
 
     /// The world itself checks that no unsafe call starts twice, and that each request is paired
     /// and extends the one before.

@@ -181,8 +181,11 @@ async fn pipes_sockets_and_loops_fail_at_once() {
         assert_refused(write(&mut bench, path, "x").await, why);
         assert_refused(search(&mut bench, path, "x").await, why);
     }
-    assert_eq!(search(&mut bench, ".", "needle").await.unwrap(), "plain\n1:needle\n");
-    assert_eq!(search(&mut bench, "odd", "needle").await.unwrap(), "odd/file\n1:needle\n");
+    for (dir, found) in
+        [(".", "plain\n1:needle\n[Skipped 1 folder"), ("odd", "odd/file\n1:needle\n[Skipped all")]
+    {
+        assert!(search(&mut bench, dir, "needle").await.unwrap().starts_with(found));
+    }
 }
 
 #[actix::test]

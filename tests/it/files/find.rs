@@ -114,3 +114,15 @@ async fn a_name_cannot_forge_a_line() {
     bench.write("a\nb\x1b", "");
     assert_eq!(glob(&mut bench, ".", "*").await, "a\\nb\\u{1b}\n");
 }
+
+#[actix::test]
+async fn a_pattern_or_an_ignore_file_that_would_take_gigabytes_is_refused_by_its_limit() {
+    let mut bench = project();
+    assert_refused(search(&mut bench, ".", &r"\w".repeat(9000)).await, "16 KiB");
+    assert_refused(search(&mut bench, ".", r"(\w{1000}){1000}").await, "32 MiB");
+    bench.write("src/.gitignore", "*a*b\n".repeat(60_000));
+    let found = glob(&mut bench, ".", "*.rs").await;
+    assert_eq!(found, "a.rs\n[Skipped 1 folder whose ignore file is special or over 256 KiB]");
+    let found = glob(&mut bench, "src", "*.log").await;
+    assert_eq!(found, "src/e.log\n[Skipped all ignore files, as one is special or over 256 KiB]");
+}

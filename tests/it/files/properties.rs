@@ -1,25 +1,21 @@
 //! Paging and patching, on generated files.
 
 use super::*;
+use crate::support::fuzz::{damage, holds, joined};
 use errand::secrets::{Secret, mask};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use proptest::test_runner::{Config, RngSeed, TestRunner};
 use std::cell::RefCell;
 
 /// Runs `check` on generated cases, all on one workbench, which forgets what was read in between.
 fn for_all<S: Strategy>(cases: u32, strategy: S, check: impl AsyncFn(&mut Workbench, S::Value)) {
     let system = actix::System::new();
     let bench = RefCell::new(system.block_on(async { Workbench::new() }));
-    let config =
-        Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() };
-    let outcome = TestRunner::new(config).run(&strategy, |case| {
+    holds(cases, strategy, |case| {
         let bench = &mut *bench.borrow_mut();
         bench.cx.knowledge = Default::default();
         system.block_on(check(bench, case));
-        Ok(())
     });
-    outcome.unwrap();
 }
 
 fn saved(text: &str, encoding: u8) -> Vec<u8> {
@@ -60,14 +56,10 @@ fn following_the_notes_yields_the_whole_text_once() {
     });
 }
 
-fn text(pieces: &'static [&'static str], most: usize) -> impl Strategy<Value = String> {
-    prop::collection::vec(select(pieces), 0..most).prop_map(|pieces| pieces.concat())
-}
-
 #[test]
 fn a_patch_changes_its_one_place_or_nothing_and_can_be_restored() {
-    let old_text = text(&["a", "b", "c", "漢", "\n", "\r\n"], 30);
-    let case = (old_text, any::<Index>(), 1..9usize, text(&["x", "😀", "\n"], 5), 0..4u8);
+    let old_text = joined(&["a", "b", "c", "漢", "\n", "\r\n"], 30);
+    let case = (old_text, any::<Index>(), 1..9usize, joined(&["x", "😀", "\n"], 5), 0..4u8);
     for_all(128, case, async |bench, (before, start, len, new, encoding)| {
         // Characters, except that a CRLF is one unit.
         let marked = format!("^{before}").replace("\r\n", "\r");
@@ -106,5 +98,41 @@ fn rewriting_one_line_keeps_every_line_end() {
         let after = lines(changed.index(ends.len()));
         write(bench, "a", &after.replace("\r\n", "\n")).await.unwrap();
         assert_eq!(on_disk(bench, "a").unwrap(), after.as_bytes());
+    });
+}
+
+#[test]
+fn many_edits_of_a_damaged_file_are_all_made_or_none_and_touch_no_other_line() {
+    let ends = prop::collection::vec(select(&["\n", "\r\n"][..]), 8);
+    let edits = prop::collection::vec((0..9usize, joined(&["x", "\n", "\r\n", "<1>", "é"], 3)), 1..4);
+    for_all(100, (ends, edits, damage(&["\r\n", "<2>", "é"])), async |bench, (ends, edits, harm)| {
+        let before =
+            harm.to_bytes(ends.iter().enumerate().map(|(n, end)| format!("<{n}>{end}")).collect::<String>());
+        bench.write("a", &before);
+        let edits: Vec<_> = edits.iter().map(|(line, new)| (format!("<{line}>"), new.as_str())).collect();
+        let given: Vec<_> = edits.iter().map(|(old, new)| (old.as_str(), *new)).collect();
+        let result = patch(bench, "a", &given).await;
+        let after = on_disk(bench, "a").unwrap();
+        let place = |old: &str| match Vec::from_iter(memchr::memmem::find_iter(&before, old))[..] {
+            [only] => Some(only),
+            _ => None,
+        };
+        let places: Option<std::collections::BTreeMap<_, _>> =
+            given.iter().map(|(old, new)| Some((place(old)?, new))).collect();
+        let Some(places) = places.filter(|places| places.len() == given.len()) else {
+            return assert!(result.is_err() && after == before);
+        };
+        if let Err(why) = result {
+            let is_known = ["binary", "not in UTF-8", "like that already"].iter().any(|it| why.contains(it));
+            return assert!(is_known && after == before, "{why}");
+        }
+        // New lines end as the line does that they are put into or, if it has no end, the one before.
+        let mut expected = before.clone();
+        for (at, new) in places.into_iter().rev() {
+            let feed = (at..before.len()).chain((0..at).rev()).find(|at| before[*at] == b'\n');
+            let end = if feed.is_some_and(|feed| before[..feed].ends_with(b"\r")) { "\r\n" } else { "\n" };
+            expected.splice(at..at + 3, new.replace("\r\n", "\n").replace('\n', end).into_bytes());
+        }
+        assert_eq!(after.escape_ascii().to_string(), expected.escape_ascii().to_string());
     });
 }

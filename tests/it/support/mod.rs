@@ -3,6 +3,8 @@
 
 pub mod api;
 pub mod daemon;
+#[path = "../../../src/fuzz.rs"]
+pub mod fuzz;
 pub mod loopback;
 pub mod markup;
 pub mod model;

@@ -4,7 +4,6 @@ use super::stage::{Stage, confirmation};
 use crate::support::prelude::json;
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::{Config, RngSeed};
 
 const LINES: &[&str] = &[
     "",
@@ -37,10 +36,6 @@ const LINES: &[&str] = &[
     "  ```",
 ];
 
-fn config(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
-}
-
 fn shown(text: &str, chunk: usize) -> String {
     let mut stage = Stage::new(30, 40);
     stage.begin("go");
@@ -51,17 +46,29 @@ fn shown(text: &str, chunk: usize) -> String {
 }
 
 proptest! {
-    #![proptest_config(config(250))]
+    #![proptest_config(crate::support::fuzz::config(250))]
 
     #[test]
     fn a_reply_reads_the_same_however_it_arrived(lines in prop::collection::vec(select(LINES), 0..12), chunk in 3..30usize) {
         let text = lines.join("\n");
         prop_assert_eq!(shown(&text, chunk), shown(&text, 0), "{:?}", text);
     }
+
+    #[test]
+    fn any_markdown_fits_the_screen_and_keeps_the_words_that_it_shows(text in crate::markdown::soup(25), chunk in 0..30usize) {
+        let text = errand::text::head(&text, 300);
+        let events = pulldown_cmark::Parser::new_ext(text, pulldown_cmark::Options::ENABLE_TABLES);
+        let words = events.filter_map(|event| match event {
+            pulldown_cmark::Event::Text(words) | pulldown_cmark::Event::Code(words) => Some(crate::fuzz::greek(&words)),
+            _ => None,
+        });
+        let (words, shown) = (words.collect::<String>(), shown(text, chunk));
+        prop_assert!(words.chars().all(|c| shown.matches(c).count() >= words.matches(c).count()), "{}", shown);
+    }
 }
 
 proptest! {
-    #![proptest_config(config(60))]
+    #![proptest_config(crate::support::fuzz::config(60))]
 
     /// The stage checks that each screen fits.
     #[test]

@@ -7,7 +7,7 @@ use super::strict::{self, Said};
 use crate::support::prelude::{Value, assert_has, assert_lacks, json};
 use errand::engine::conversation::Message;
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
+use proptest::test_runner::TestRunner;
 use std::sync::Arc;
 
 #[test]
@@ -125,8 +125,7 @@ fn unmarked(messages: &[Value]) -> String {
 fn any_history_makes_a_valid_and_stable_request_that_the_next_one_extends() {
     let mut rigs = Vec::from(WIRES.map(Rig::new));
     rigs.push(Rig::with(Wire::Chat, "preset = 'mistral'", ""));
-    let config =
-        Config { cases: 24, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() };
+    let config = crate::support::fuzz::config(24);
     let outcome = TestRunner::new(config).run(&prop::collection::vec(turn(), 0..8), |turns| {
         let mut request = request([]);
         for turn in turns.into_iter().chain([Message::user("Go on.")]) {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 /// What signs or encrypts the reasoning, in base64.
 pub const SIGNATURE: &str = "c2lnbmF0dXJl";
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Script {
     pub reasoning: String,
     pub text: String,

@@ -7,12 +7,15 @@ mod walk;
 use super::place::{Place, Scope, Zone, is_credential_name, label, need_to_look, one_line};
 use crate::engine::tool::{Class, Output, Plan, Touches};
 use crate::tools::{CallContext, Tool, ToolError, blocking};
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{GlobBuilder, GlobSet};
 use ignore::DirEntry;
 use results::{Results, Skip};
 use search::Search;
 use std::path::Path;
 use walk::Walk;
+
+/// Parsed, a class such as `\w` takes thousands of bytes.
+const MAX_PATTERN_BYTES: usize = 16 << 10;
 
 pub struct FindFiles;
 
@@ -81,6 +84,9 @@ impl Query {
     fn new(args: &Args, cx: &CallContext) -> Result<Self, ToolError> {
         let root = Scope::from(cx).resolve(given(&args.dir).unwrap_or("."))?;
         let (pattern, glob) = (given(&args.pattern), given(&args.glob));
+        if pattern.into_iter().chain(glob).any(|text| text.len() > MAX_PATTERN_BYTES) {
+            return Err(ToolError(format!("A regex or a glob has at most {} KiB.", MAX_PATTERN_BYTES >> 10)));
+        }
         let (regex, globs) = match (args.mode, pattern) {
             (Mode::Search, Some(pattern)) => (Some(search::compile(pattern)?), [glob, None]),
             (Mode::Search, None) => return Err(ToolError::new("search needs a pattern: a regex.")),
@@ -153,7 +159,7 @@ impl Query {
 
 /// A glob as `.gitignore` means it: without a slash, it matches a name at any depth.
 struct Filter {
-    glob: GlobMatcher,
+    glob: GlobSet,
     negated: bool,
 }
 
@@ -173,8 +179,12 @@ impl Filter {
             pattern += "**";
         }
         let built = GlobBuilder::new(&pattern).literal_separator(true).empty_alternates(true).build();
-        let built = built.map_err(|error| ToolError(format!("Invalid glob: {}.", error.kind())))?;
-        Ok(Self { glob: built.compile_matcher(), negated })
+        // A lone glob's matcher panics where a set reports that it is too complex.
+        let glob = built.and_then(|glob| GlobSet::new([glob]));
+        Ok(Self {
+            glob: glob.map_err(|error| ToolError(format!("Invalid glob: {}.", error.kind())))?,
+            negated,
+        })
     }
 
     /// Excluding a folder excludes what is in it.

@@ -14,6 +14,10 @@ pub enum Skip {
     Protected,
     Unreadable,
     Binary,
+    /// An ignore file at or above the root that cannot be used, which voids them all.
+    Rules,
+    /// A folder with such a file.
+    Ruled,
 }
 
 pub struct Results {
@@ -66,11 +70,14 @@ impl Results {
         if page.is_empty() {
             page = format!("{nothing}. To look in an ignored folder, name it as dir.\n");
         }
+        let unusable = || format!("special or over {} KiB", super::walk::MAX_IGNORE_BYTES >> 10);
         let notes = found.skipped.into_iter().map(|(why, number)| match why {
             Skip::Credential => count(number, "credential file"),
             Skip::Protected => count(number, "protected path"),
             Skip::Unreadable => count(number, "unreadable path"),
             Skip::Binary => count(number, "binary file"),
+            Skip::Rules => format!("all ignore files, as one is {}", unusable()),
+            Skip::Ruled => format!("{} whose ignore file is {}", count(number, "folder"), unusable()),
         });
         match notes.collect::<Vec<_>>().join(", ") {
             notes if notes.is_empty() => page,

@@ -19,15 +19,24 @@ const SHOWN_BYTES: usize = 300;
 const LEAD_BYTES: usize = 80;
 /// A file with a longer line counts as unreadable.
 const MAX_LINE_BYTES: usize = 32 << 20;
+/// When compiled, and again for what each thread learns of it while searching.
+const MAX_REGEX_BYTES: usize = 32 << 20;
 
 pub fn compile(pattern: &str) -> Result<RegexMatcher, ToolError> {
     // `crlf` lets `$` match before a CR; the terminator is then set back to the searcher's.
-    let matcher =
-        RegexMatcherBuilder::new().multi_line(true).crlf(true).line_terminator(Some(b'\n')).build(pattern);
-    matcher.map_err(|error| {
-        ToolError(format!(
-            "Invalid regex. It matches within one line; escape literal ( [ {{ with \\.\n{error}"
-        ))
+    let mut builder = RegexMatcherBuilder::new();
+    builder.multi_line(true).crlf(true).line_terminator(Some(b'\n'));
+    builder.size_limit(MAX_REGEX_BYTES).dfa_size_limit(MAX_REGEX_BYTES).build(pattern).map_err(|error| {
+        ToolError(match error.to_string() {
+            why if why.starts_with("compiled regex exceeds") => format!(
+                "The regex needs over {} MiB. Use smaller counts in {{}}, or [a-z] for \\w.",
+                MAX_REGEX_BYTES >> 20
+            ),
+            why => format!(
+                "Invalid regex. It matches within one line; escape literal ( [ {{ with \\.\n{}",
+                text::shorten(&why, 1000, " … ")
+            ),
+        })
     })
 }
 

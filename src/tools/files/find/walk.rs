@@ -5,8 +5,11 @@ use crate::tools::CallContext;
 use crate::tools::files::place::{Place, Scope, exposes_a_process, is_within};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use std::path::Path;
+use std::sync::mpsc;
 
 const IGNORE_FILES: [&str; 2] = [".gitignore", ".ignore"];
+/// Compiled, its patterns can take 600 times as much.
+pub const MAX_IGNORE_BYTES: u64 = 256 << 10;
 
 pub struct Walk<'a> {
     pub root: &'a Place,
@@ -20,7 +23,8 @@ impl Walk<'_> {
     /// shown and not followed.
     pub fn visit<V: FnMut(&DirEntry) + Send>(&self, visitor: impl Fn() -> V) {
         let fences = &Scope::from(self.cx).fenced_off(&self.root.path);
-        self.builder().build_parallel().run(|| {
+        let (passed_over, folders) = mpsc::channel();
+        self.builder(passed_over).build_parallel().run(|| {
             let mut visit = visitor();
             Box::new(move |entry| {
                 if self.cx.cancel.is_cancelled() {
@@ -48,16 +52,18 @@ impl Walk<'_> {
                 WalkState::Continue
             })
         });
+        folders.try_iter().for_each(|why| self.results.skip(why));
     }
 
-    fn builder(&self) -> WalkBuilder {
+    fn builder(&self, passed_over: mpsc::Sender<Skip>) -> WalkBuilder {
         let (root, work_dir) = (&self.root.path, &*self.cx.work_dir);
         let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
         let mut builder = WalkBuilder::new(root);
         // A repository's rules end at its top. Outside one they end at the work directory, or else a
         // stray `~/.gitignore` would hide everything.
         builder.require_git(in_repository).parents(in_repository);
-        if root.ancestors().any(has_endless_ignore_file) {
+        if root.ancestors().any(has_unusable_ignore_file) {
+            self.results.skip(Skip::Rules);
             builder.standard_filters(false);
         } else if !in_repository {
             let above: Vec<_> =
@@ -73,17 +79,22 @@ impl Walk<'_> {
         if self.depth.is_some() {
             builder.threads(1);
         }
-        builder.filter_entry(|entry| {
+        builder.filter_entry(move |entry| {
             let is_dir = entry.file_type().is_some_and(|kind| kind.is_dir());
-            entry.file_name() != ".git" && !(is_dir && has_endless_ignore_file(entry.path()))
+            if is_dir && has_unusable_ignore_file(entry.path()) {
+                let _ = passed_over.send(Skip::Ruled);
+                return false;
+            }
+            entry.file_name() != ".git"
         });
         builder
     }
 }
 
 /// The walker reads ignore files to their end, which a pipe or a link to `/dev/zero` does not have.
-fn has_endless_ignore_file(folder: &Path) -> bool {
-    let is_special =
-        |name| folder.join(name).metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
-    IGNORE_FILES.into_iter().any(is_special)
+fn has_unusable_ignore_file(folder: &Path) -> bool {
+    let is_unusable = |found: std::fs::Metadata| {
+        if found.is_file() { found.len() > MAX_IGNORE_BYTES } else { !found.is_dir() }
+    };
+    IGNORE_FILES.into_iter().any(|name| folder.join(name).metadata().is_ok_and(is_unusable))
 }

@@ -16,6 +16,8 @@ use std::sync::{Mutex, PoisonError};
 /// request holds more than 20 images.
 const MAX_BASE64_BYTES: usize = 5_000_000;
 const MAX_SIDE: u32 = 2000;
+/// For all the images of one call or message, in base64. Anthropic takes requests of up to 32 MB.
+pub const SHARED_BYTES: usize = 10_000_000;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 const MAX_DECODED_BYTES: u64 = 256 << 20;

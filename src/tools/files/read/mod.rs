@@ -17,8 +17,6 @@ use stream::TextStream;
 
 /// The least of a page that each path gets: enough for its heading, a note and some text.
 const MIN_SHARE: usize = 512;
-/// For all the images of one call, in base64. Anthropic takes requests of up to 32 MB.
-const IMAGE_BYTES: usize = 10_000_000;
 
 pub struct ReadFiles;
 
@@ -84,7 +82,7 @@ fn read_all(args: &Args, cx: &CallContext) -> Output {
     let mut sections = Vec::new();
     for (index, name) in args.paths.iter().enumerate() {
         let spent: usize = output.images.iter().map(|image| image.base64.len()).sum();
-        let image_bytes = IMAGE_BYTES.saturating_sub(spent) / (args.paths.len() - index);
+        let image_bytes = image::SHARED_BYTES.saturating_sub(spent) / (args.paths.len() - index);
         let mut reading = Reading { args, cx, image_bytes, output: &mut output };
         let section = Scope::from(cx).resolve(name).and_then(|place| reading.read(&place));
         output.is_error &= section.is_err();

@@ -32,14 +32,17 @@ pub(super) fn to_markdown(
         parse::document(html, &budget).and_then(|document| convert(document, url, notes, &budget));
     let text = match converted {
         Err(Stop::TooComplex) => {
-            notes.push(
-                "The HTML is too large or too deeply nested to format, so this is only its text.".into(),
-            );
+            notes.push(format!(
+                "The HTML is too large or too deeply nested to format (the limits are {} nodes and {} levels), \
+                 so this is only its text.",
+                parse::MAX_NODES,
+                parse::MAX_DEPTH
+            ));
             parse::bare_text(html, &budget)
         }
         other => other,
     };
-    text.map_err(|_| "its HTML takes too long to parse".into())
+    text.map_err(|_| format!("its HTML takes too long to parse (over {} s)", parse::PARSE_TIME.as_secs()))
 }
 
 fn convert(document: Document, url: &Url, notes: &mut Vec<String>, budget: &Budget) -> Result<String, Stop> {

@@ -14,11 +14,11 @@ use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
-const MAX_DEPTH: usize = 200;
-const MAX_NODES: usize = 300_000;
+pub(super) const MAX_DEPTH: usize = 200;
+pub(super) const MAX_NODES: usize = 300_000;
 /// Lines times their depth, which bounds the indentation in the Markdown and the work of scoring.
 const MAX_WEIGHT: usize = 16_000_000;
-const PARSE_TIME: Duration = Duration::from_secs(10);
+pub(super) const PARSE_TIME: Duration = Duration::from_secs(10);
 const PIECE_BYTES: usize = 2048;
 /// Browsers look at 1,024 bytes first, but honour a later `<meta>` too.
 const META_BYTES: usize = 16 << 10;
