@@ -1,12 +1,10 @@
 """Each tool that has a size, at a large usual size and at ten times that, in a fresh daemon each."""
 
 import asyncio
-import io
 import json
 import shutil
 import time
-import zipfile
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,12 +12,13 @@ from typing import Any
 import harness
 import mcp_server
 import provider
+import samples
 from harness import Daemon, Exchange, require
 
 Args = dict[str, Any]
 KB, MB = 1000, 1_000_000
 CONFIG = 'context_window = 1000000\n[network]\nallow_private = ["127.0.0.1"]\n'
-OFFICE = "http://schemas.openxmlformats.org"
+SESSION = "growth"
 
 
 def lines(size: int) -> str:
@@ -44,20 +43,23 @@ class Site:
             self.file(f"tree/{number // 100}/{number}.rs", f"fn item_{number}() {{}}\n")
         return "tree"
 
-    def docx(self, paragraphs: int) -> str:
-        body = "".join(
-            f"<p><r><t>Paragraph {n} of a report.</t></r></p>" for n in range(paragraphs)
-        )
-        archive = io.BytesIO()
-        with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as package:
-            main = f'Type="{OFFICE}/officeDocument/2006/relationships/officeDocument"'
-            link = f'<Relationship Id="a" {main} Target="word/document.xml"/>'
-            package.writestr("_rels/.rels", f"<Relationships>{link}</Relationships>")
-            kind = f"{OFFICE}/wordprocessingml/2006/main"
-            package.writestr(
-                "word/document.xml", f'<document xmlns="{kind}"><body>{body}</body></document>'
-            )
-        return self.file("report.docx", archive.getvalue())
+    def document(self, content: bytes) -> Args:
+        """Under a new name, since a document's text is cached."""
+        return {"paths": [self.file(f"{time.time()}", content)]}
+
+    async def notes(self, count: int) -> None:
+        async with harness.connect(self.errand.url) as client:
+            for number in range(count):
+                text = f"The user keeps item {number} on shelf {number % 97} of the cellar."
+                await client.call("POST", "/v1/notes", {"text": text})
+
+    async def past(self, turns: int) -> None:
+        for number in range(turns):
+            await self.errand.turn(f"Item {number} is on shelf {number % 97}.", SESSION)
+
+    async def failures(self, count: int) -> None:
+        calls = [{"paths": [f"shelf-{number}"]} for number in range(count)]
+        await self.errand.turn(provider.directive("b", "read_files", [calls]))
 
     def patch(self, size: int) -> Args:
         edits = [{"old": "000000007,an", "new": "000000007,one"}]
@@ -84,7 +86,9 @@ class Site:
 CASES: list[tuple[str, str, int, Callable[[Site, int], Args]]] = [
     ("read_files", "bytes of text", 10 * MB, lambda at, n: {"paths": [at.file("a.txt", lines(n))], "offset": n // 80}),
     ("read_files", "bytes of CSV", MB, lambda at, n: {"paths": [at.file("a.csv", lines(n))]}),
-    ("read_files", "DOCX paragraphs", 5000, lambda at, n: {"paths": [at.docx(n)]}),
+    ("read_files", "DOCX paragraphs", 5000, lambda at, n: at.document(samples.docx(samples.paragraph("A paragraph of a report.") * n))),
+    ("read_files", "PDF pages", 200, lambda at, n: at.document(samples.pdf(n))),
+    ("read_files", "XLSX rows of ten cells", 5000, lambda at, n: at.document(samples.xlsx((row + 1, range(1, 11)) for row in range(n)))),
     ("find_files", "files globbed", 2000, lambda at, n: {"mode": "glob", "dir": at.tree(n), "pattern": "**/*7.rs"}),
     ("find_files", "files that match", 2000, lambda at, n: {"mode": "search", "dir": at.tree(n), "pattern": "fn"}),
     ("edit_file", "bytes written", 30 * KB, lambda _, n: {"mode": "write", "path": f"{time.time()}", "content": lines(n)}),
@@ -97,7 +101,16 @@ CASES: list[tuple[str, str, int, Callable[[Site, int], Args]]] = [
     ("mcp__server0__tool_0", "bytes returned", 500 * KB, lambda _, n: {"size": n}),
     ("run_skill", "bytes", 20 * KB, Site.skill),
     ("calculate", "digits", 300, lambda _, n: {"expression": f"7^{int(n * 1.18)}"}),
+    ("find_note", "notes", 1000, lambda *_: {"query": "cellar shelf 7"}),
+    ("chat_history", "turns searched", 100, lambda *_: {"mode": "search", "query": "shelf 7"}),
+    ("error_history", "failures", 50, lambda *_: {"query": "no such file shelf"}),
 ]  # fmt: skip
+# What fills the store that a tool searches.
+STOCK: dict[str, Callable[[Site, int], Awaitable[None]]] = {
+    "find_note": Site.notes,
+    "chat_history": Site.past,
+    "error_history": Site.failures,
+}
 
 
 async def pages(exchange: Exchange) -> None:
@@ -118,7 +131,8 @@ async def cost(
         async with harness.daemon(binary, config) as errand:
 
             async def turn(content: str) -> float:
-                done = await errand.turn(content, permissions="allow_all")
+                session = SESSION if tool == "chat_history" else None
+                done = await errand.turn(content, session, permissions="allow_all")
                 async with harness.connect(errand.url) as client:
                     path = f"/v1/sessions/{done.run['session_id']}/messages"
                     page = await client.call("GET", path)
@@ -128,11 +142,15 @@ async def cost(
                 return done.seconds * 1000
 
             await turn("hi")
-            before, times = errand.memory_mib("VmHWM"), []
+            if tool in STOCK:
+                await STOCK[tool](Site(errand, url), size)
+            before, times = errand.memory_mib("VmHWM"), list[float]()
             for _ in range(3):
                 shutil.rmtree(errand.work / "tree", ignore_errors=True)
                 times.append(
-                    await turn(provider.directive("a", tool, [[call(Site(errand, url), size)]]))
+                    await turn(
+                        provider.directive(f"{len(times)}", tool, [[call(Site(errand, url), size)]])
+                    )
                 )
             return min(times), errand.memory_mib("VmHWM") - before
 
