@@ -3,6 +3,7 @@
 //! The kernel maps a binary in runs of up to 2 MiB, so a few functions scattered through it bring in
 //! most of it. `bench/hot_code.py` lists those that run every day, and they are linked side by side.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::{env, fs, io};
@@ -33,14 +34,29 @@ fn var(name: &str) -> String {
 }
 
 /// The list's groups stand a blank line apart. The first goes last, beside the linker's own stubs.
+///
+/// A name ends in a hash, which changes with edits, the compiler and where the source came from.
+/// Functions that match but for that are kept together too, though with their unused namesakes.
 fn linker_script(list: &str) -> String {
     let sections = |name: &str| format!(".text.{name} .text.{name}.* .text.unlikely.{name}*\n");
     let group = |names: &str| format!("*({})\n", names.lines().map(sections).collect::<String>());
     let groups: String = list.rsplit("\n\n").map(group).collect();
+    let namesakes = |names: &str| {
+        let stems: BTreeSet<_> = names.lines().filter_map(|name| Some(name.rsplit_once("17h")?.0)).collect();
+        format!(
+            "*({})\n",
+            stems
+                .iter()
+                .map(|stem| format!(".text.{stem}17h* .text.unlikely.{stem}17h*\n"))
+                .collect::<String>()
+        )
+    };
+    let warm: String = list.split("\n\n").map(namesakes).collect();
     let cold: String =
         COLD_DATA.split(' ').map(|name| format!("*/lib{name}-*(.rodata .rodata.*)\n")).collect();
     format!(
         "SECTIONS {{ .text.hot : {{\n{groups}*crt*.o(.text .text.*)\n}} }} INSERT AFTER .text;
+         SECTIONS {{ .text.warm : {{\n{warm}}} }} INSERT AFTER .text;
          SECTIONS {{ .rodata.cold : {{\n{cold}}} }} INSERT AFTER .eh_frame;"
     )
 }
