@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 #[derive(Default)]
 pub struct Halted {
-    /// Those that had runs or jobs under way.
-    pub sessions: usize,
+    /// Sessions that had runs or jobs under way, and chat messages that waited their turn.
+    pub work: usize,
     pub schedules: usize,
 }
 
@@ -32,9 +32,10 @@ pub fn halt_past_work(database: &Path) -> Result<Halted, Error> {
         let step = engine.handle(Input::CancelAll { role: Role::Owner, author: None }, now())?;
         store::journal::append(&all, session, &step.entries)?;
     }
+    let letters = store::chat::inbox::finish_all(&all)?;
     let schedules = store::schedules::hold_overdue(&all, now())?;
     all.commit().map_err(StoreError::from)?;
     // Closing moves the write-ahead log into the file.
     db.close().map_err(|(_, error)| StoreError::from(error))?;
-    Ok(Halted { sessions: unfinished.len(), schedules })
+    Ok(Halted { work: unfinished.len() + letters, schedules })
 }

@@ -1,8 +1,7 @@
 //! Sending the daemon an [`AdminRequest`], and reading its answer.
 
 use super::client::Client;
-use super::manage::unexpected;
-use super::{CliError, Result};
+use super::{CliError, Result, unexpected};
 use crate::home::process_env;
 use crate::protocol::socket::{Frame, Request};
 use crate::protocol::{AdminRequest, CatalogView};

@@ -2,12 +2,11 @@
 
 use super::client::Client;
 use super::screen::Output;
-use super::{CliError, Exit, Result, current_dir, follow, word};
+use super::{CliError, Exit, Result, current_dir, follow, piped, word};
 use crate::home::{Home, process_env};
 use crate::protocol::socket::Request;
-use crate::protocol::{Choice, MAX_MESSAGE_BYTES, PermissionMode, Reasoning, SendRequest};
-use crate::{secrets, text};
-use std::io::{IsTerminal, Read};
+use crate::protocol::{Choice, PermissionMode, Reasoning, SendRequest};
+use crate::secrets;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -45,7 +44,8 @@ pub struct Task {
 
 impl Ask {
     pub fn task(self) -> Result<Task> {
-        let parts = [self.text.join(" "), piped_input()?];
+        let advise = |error| CliError::Other(format!("{error}. Save it as a file, and name the file."));
+        let parts = [self.text.join(" "), piped::text().map_err(advise)?];
         let content =
             parts.into_iter().filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join("\n\n");
         if content.is_empty() {
@@ -64,23 +64,6 @@ impl Ask {
         };
         Ok(Task { request, output: Output::of(self.json) })
     }
-}
-
-fn piped_input() -> Result<String> {
-    let (stdin, mut bytes) = (std::io::stdin(), Vec::new());
-    if !stdin.is_terminal()
-        && stdin.take(MAX_MESSAGE_BYTES as u64 + 1).read_to_end(&mut bytes)? > MAX_MESSAGE_BYTES
-    {
-        return Err(CliError::Other(format!(
-            "the input is over {} MiB. Save it as a file, and name the file.",
-            MAX_MESSAGE_BYTES >> 20
-        )));
-    }
-    let text = text::from_file(&bytes);
-    if text.contains('\0') {
-        return Err(CliError::Other("the input is not text. Save it as a file, and name the file.".into()));
-    }
-    Ok(text)
 }
 
 impl Task {

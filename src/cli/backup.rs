@@ -4,7 +4,7 @@ mod restore;
 
 pub use restore::Restore;
 
-use super::{CliError, Exit, Result, screen};
+use super::{CliError, Exit, Result, screen, signals};
 use crate::home::{self, Home};
 use crate::store::upkeep;
 use crate::text::grouped;
@@ -91,13 +91,18 @@ impl Backup {
         let folder = folder.canonicalize().map_err(cannot("write in", folder))?;
         // Private, and under its name only once it is whole.
         let file = tempfile::NamedTempFile::new_in(&folder).map_err(cannot("write in", &folder))?;
+        let scratch = tempfile::tempdir_in(&home.root).map_err(cannot("write in", &home.root))?;
+        let unfinished = (file.path().to_owned(), scratch.path().to_owned());
+        let _guard = signals::before_ending(move || {
+            let _ = (std::fs::remove_file(unfinished.0), std::fs::remove_dir_all(unfinished.1));
+        })?;
         let mut archive = Archive {
             zip: ZipWriter::new(BufWriter::new(file.as_file())),
             own: file.path(),
             files: 0,
             notes: Vec::new(),
         };
-        archive.fill(home, &self)?;
+        archive.fill(home, scratch.path(), &self)?;
         let (files, mut notes) = archive.finish().map_err(cannot("write", &path))?;
         file.as_file().sync_all().map_err(cannot("write", &path))?;
         let bytes = file.persist_noclobber(&path).map_err(cannot("write", &path))?.metadata()?.len();
@@ -137,7 +142,7 @@ struct Archive<'a> {
 }
 
 impl Archive<'_> {
-    fn fill(&mut self, home: &Home, wanted: &Backup) -> Result<()> {
+    fn fill(&mut self, home: &Home, scratch: &Path, wanted: &Backup) -> Result<()> {
         let version = env!("CARGO_PKG_VERSION").into();
         let manifest = Manifest {
             format: FORMAT,
@@ -150,7 +155,7 @@ impl Archive<'_> {
         // The database comes first, so that every file that it names exists by the time that files are read.
         let database = home.database();
         if database.exists() {
-            let copy = upkeep::snapshot(&database, &home.root).map_err(cannot("copy", &database))?;
+            let copy = upkeep::snapshot(&database, scratch).map_err(cannot("copy", &database))?;
             self.add_file(copy.path(), &format!("home/{DATABASE}")).map_err(cannot("back up", &database))?;
         }
         let is_wanted = |part| part == Part::Data || (part == Part::Key && wanted.with_secrets);

@@ -1,7 +1,7 @@
 //! `errand doctor`. What needs no daemon is checked without one, so that it can tell why none starts.
 
 use super::client::Client;
-use super::{Exit, Result, mcp, pair, screen, service, wrap};
+use super::{Exit, Result, layout, mcp, pair, screen, service};
 use crate::config::Config;
 use crate::home::Home;
 use crate::protocol::*;
@@ -93,7 +93,7 @@ impl Report {
         let message = crate::secrets::mask(&message.to_string()).into_owned();
         if self.is_shown {
             let (label, margin) = (format!("{:<9}{check:<10}", state.to_string()), " ".repeat(19));
-            let layout = wrap::to_fit(std::io::stdout(), 0);
+            let layout = layout::to_fit(std::io::stdout(), 0);
             screen::print(
                 &(textwrap::fill(&message, layout.initial_indent(&label).subsequent_indent(&margin)) + "\n"),
             );

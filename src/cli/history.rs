@@ -1,10 +1,10 @@
 //! `errand sessions` and `errand undo`.
 
 use super::client::Client;
-use super::usage::table;
+use super::layout::{local_time, table};
 use super::{CliError, Exit, Result, screen};
 use crate::home::Home;
-use crate::protocol::{AdminRequest, Millis, SessionView, StandingEdits, dollars};
+use crate::protocol::{AdminRequest, SessionView, StandingEdits, dollars};
 use crate::text;
 use std::path::Path;
 
@@ -34,9 +34,7 @@ impl Sessions {
         } else {
             let heading = ["Id", "Last used", "State", "Cost", "Title"].map(String::from);
             let rows: Vec<_> = [heading].into_iter().chain(sessions.iter().map(row)).collect();
-            table(&rows, rows[0].len())
-                .lines()
-                .for_each(|line| screen::print(&format!("{}\n", line.trim_end())));
+            screen::print(&table(&rows, rows[0].len()));
         }
         Ok(Exit::Done)
     }
@@ -55,11 +53,6 @@ fn row(session: &SessionView) -> [String; 5] {
         session.cost_usd.map_or("-".into(), dollars),
         text::printable_line(&session.title),
     ]
-}
-
-fn local_time(at: Millis) -> String {
-    let at = jiff::Timestamp::from_millisecond(at).unwrap_or_default();
-    at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %R").to_string()
 }
 
 #[derive(clap::Args)]

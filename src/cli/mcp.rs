@@ -6,7 +6,7 @@ mod serve;
 
 use super::client::Client;
 use super::screen::{self, Output};
-use super::{CliError, Exit, Result, manage};
+use super::{CliError, Exit, Result, unexpected};
 use crate::config::mcp::McpName;
 use crate::home::Home;
 use crate::protocol::socket::{Frame, Request};
@@ -119,7 +119,7 @@ impl Mcp {
 async fn ask(home: &Home, request: McpRequest) -> Result<Vec<McpServerView>> {
     match Client::connect_or_start(home).await?.call(&Request::Mcp(request)).await? {
         Frame::Mcp(servers) => Ok(servers),
-        other => Err(manage::unexpected(&other)),
+        other => Err(unexpected(&other)),
     }
 }
 

@@ -9,18 +9,21 @@ mod doctor;
 mod ext;
 mod follow;
 mod history;
-mod manage;
+mod layout;
 mod mcp;
 mod pair;
+mod pending;
+mod piped;
 mod prompt;
 mod schedule;
 mod screen;
 mod serve;
 mod service;
 mod setup;
+mod signals;
+mod status;
 mod usage;
 mod web;
-mod wrap;
 
 use crate::frontends::{socket::client, tui};
 use crate::home::Home;
@@ -55,7 +58,7 @@ enum Command {
     /// Open the dashboard, with a link that signs your browser in
     Web(web::Web),
     /// List the questions that wait for you, or answer one
-    Pending(manage::Pending),
+    Pending(pending::Pending),
     /// List, create and manage reminders and tasks that run by themselves
     Schedule(Box<schedule::Schedule>),
     /// List, follow or stop background commands, subagents and firings
@@ -116,11 +119,17 @@ enum CliError {
     Refused(#[from] protocol::Error),
     #[error(transparent)]
     Io(#[from] std::io::Error),
+    #[error(transparent)]
+    Config(#[from] crate::config::ConfigError),
     #[error("{0}")]
     Other(String),
 }
 
 type Result<T> = std::result::Result<T, CliError>;
+
+fn unexpected(frame: &protocol::socket::Frame) -> CliError {
+    CliError::Other(format!("the daemon gave an unexpected reply: {frame:?}"))
+}
 
 /// The whole tree of commands and options.
 pub fn command() -> clap::Command {
@@ -183,7 +192,7 @@ fn run(command: Command) -> Result<Exit> {
         }
         Command::Web(web) => runtime()?.block_on(web.run(&home)),
         Command::Pending(pending) => runtime()?.block_on(pending.run(&home)),
-        Command::Status { json } => runtime()?.block_on(manage::status(&home, screen::Output::of(json))),
+        Command::Status { json } => runtime()?.block_on(status::status(&home, screen::Output::of(json))),
         Command::Schedule(schedule) => runtime()?.block_on(schedule.run(&home)),
         Command::Jobs(jobs) => runtime()?.block_on(jobs.run(&home)),
         Command::Pair(pair) => runtime()?.block_on(pair.run(&home)),
@@ -198,7 +207,7 @@ fn run(command: Command) -> Result<Exit> {
         Command::Service(service) => runtime()?.block_on(service.run(&home)),
         Command::Worker { .. } | Command::Completions(_) => unreachable!("it was served above"),
         Command::Mcp(mcp) => runtime()?.block_on(mcp.run(&home)),
-        Command::Stop => runtime()?.block_on(manage::stop(&home)),
+        Command::Stop => runtime()?.block_on(status::stop(&home)),
         Command::Serve(serve) => serve.run(&home),
     }
 }

@@ -1,8 +1,7 @@
 //! `errand pair`: setting up a bot, and letting people in and out.
 
 use super::client::Client;
-use super::manage::unexpected;
-use super::{Exit, Result, screen};
+use super::{Exit, Result, layout, screen, unexpected};
 use crate::home::{Home, process_env};
 use crate::protocol::socket::{Frame, Request};
 use crate::protocol::{BotStatus, ChatStatus, Invitation, Paired, Role};
@@ -50,7 +49,7 @@ impl Pair {
 }
 
 pub fn invite(Invitation { code, role, expires_at, bots }: &Invitation) -> String {
-    let minutes = (expires_at - crate::actors::now()).unsigned_abs().div_ceil(60_000);
+    let minutes = layout::minutes_until(*expires_at);
     let (opening, effect) = match role {
         Role::Owner => {
             ("Send this code to your bot", "Whoever sends it becomes an owner, and can do all that you can.")

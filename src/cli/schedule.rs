@@ -1,8 +1,7 @@
 //! `errand schedule` and `errand jobs`.
 
 use super::client::Client;
-use super::manage::unexpected;
-use super::{Exit, Result, screen};
+use super::{Exit, Result, screen, unexpected};
 use crate::engine::schedule::words;
 use crate::home::Home;
 use crate::protocol::socket::{Frame, Request};

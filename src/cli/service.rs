@@ -4,7 +4,7 @@ mod carried;
 mod manager;
 
 use super::client::Client;
-use super::{CliError, Exit, Result, manage, screen};
+use super::{CliError, Exit, Result, screen};
 use crate::config::Config;
 use crate::home::{self, Home, process_env};
 use crate::protocol::socket::{Frame, Request};
@@ -62,7 +62,7 @@ PATH and the like are written into the unit. Install it again after you change t
 impl Service {
     pub async fn run(self, home: &Home) -> Result<Exit> {
         let unit = Unit::of(home, self.manager.unwrap_or(Manager::NATIVE));
-        let config = || Config::load(&home.config()).map_err(|error| CliError::Other(error.to_string()));
+        let config = || Config::load(&home.config());
         match self.action {
             Action::Install { replace_keys } => {
                 let carried = Carried::from_shell(&config()?, &process_env());
@@ -205,6 +205,6 @@ async fn status(home: &Home, unit: &Unit, output: screen::Output) -> Result<Exit
 /// For `errand serve --replace`: stops the daemon that has the home, and says whether one answered.
 pub async fn make_way(home: &Home) -> Result<bool> {
     // A daemon that works is not given up for one that cannot start.
-    Config::load(&home.config()).map_err(|error| CliError::Other(error.to_string()))?;
-    manage::stop_daemon(home).await
+    Config::load(&home.config())?;
+    super::status::stop_daemon(home).await
 }

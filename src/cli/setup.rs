@@ -6,17 +6,14 @@ mod local;
 mod prompts;
 
 use super::client::Client;
-use super::{CliError, Exit, Result, screen};
+use super::{CliError, Exit, Result, piped, screen};
 use crate::config::{Config, presets};
 use crate::home::{Home, process_env};
 use crate::protocol::{
     AdminRequest, CatalogView, ModelChoice, ModelName, ProviderChange, ProviderTest, Tier,
 };
 use crate::{providers, text};
-use std::io::{IsTerminal, Read};
-
-/// Far more than any key, so that the daemon's own limit is the one that is reported.
-const MAX_INPUT_BYTES: u64 = 64 << 10;
+use std::io::IsTerminal;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -116,11 +113,7 @@ impl Setup {
             ),
             None if !self.key_stdin => return Ok(None),
             None if std::io::stdin().is_terminal() => (prompts::secret("Paste the key")?, "no key was given"),
-            None => {
-                let mut bytes = Vec::new();
-                std::io::stdin().take(MAX_INPUT_BYTES).read_to_end(&mut bytes)?;
-                (text::from_file(&bytes), "no key was piped in")
-            }
+            None => (piped::text()?, "no key was piped in"),
         };
         if key.trim().is_empty() { Err(CliError::Other(lacking.into())) } else { Ok(Some(key)) }
     }

@@ -1,7 +1,8 @@
 //! `errand usage`.
 
 use super::client::Client;
-use super::{Exit, Result, manage, screen};
+use super::layout::table;
+use super::{Exit, Result, screen, unexpected};
 use crate::home::Home;
 use crate::protocol::socket::{Frame, Request};
 use crate::protocol::{
@@ -30,7 +31,7 @@ impl Usage {
         match Client::connect_or_start(home).await?.call(&request).await? {
             Frame::Usage(report) if self.json => screen::print_json(&report),
             Frame::Usage(report) => screen::print(&describe(&report)),
-            other => return Err(manage::unexpected(&other)),
+            other => return Err(unexpected(&other)),
         }
         Ok(Exit::Done)
     }
@@ -108,20 +109,6 @@ fn next_request(NextRequest { session_id, title, tokens }: &NextRequest) -> Stri
         grouped(sum),
         table(&rows, 1)
     )
-}
-
-/// The first `labels` columns are set to the left, and the figures after them to the right.
-pub fn table<const N: usize>(rows: &[[String; N]], labels: usize) -> String {
-    let widths: [_; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-    let line = |row: &[String; N]| {
-        let cells = row.iter().zip(widths).enumerate().map(|(column, (cell, width))| match column < labels {
-            true => format!("{cell:<width$}"),
-            false => format!("{cell:>width$}"),
-        });
-        cells.collect::<Vec<_>>().join("  ") + "\n"
-    };
-    rows.iter().map(line).collect()
 }
 
 fn percent(share: f64) -> String {

@@ -1,7 +1,7 @@
 //! `errand web`: a link that signs a browser in to the dashboard.
 
 use super::client::Client;
-use super::{Exit, Result, manage, screen};
+use super::{Exit, Result, layout, screen, unexpected};
 use crate::home::Home;
 use crate::protocol::socket::{Frame, Request};
 use std::os::unix::process::CommandExt;
@@ -19,9 +19,9 @@ impl Web {
     pub async fn run(self, home: &Home) -> Result<Exit> {
         let link = match Client::connect_or_start(home).await?.call(&Request::SignInLink).await? {
             Frame::SignInLink(link) => link,
-            other => return Err(manage::unexpected(&other)),
+            other => return Err(unexpected(&other)),
         };
-        let minutes = (link.expires_at - crate::actors::now()).unsigned_abs().div_ceil(60_000);
+        let minutes = layout::minutes_until(link.expires_at);
         eprintln!("This link signs one browser in, within {minutes} minutes:");
         screen::print(&format!("{}\n", link.url));
         if !self.no_open {

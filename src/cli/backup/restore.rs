@@ -57,7 +57,7 @@ impl Restore {
         {
             report.push(format!("What was there before is in {}.", aside.display()));
         }
-        if halted.sessions > 0 {
+        if halted.work > 0 {
             report.push(
                 "The runs that were under way then are cancelled, so that nothing is done twice.".into(),
             );

@@ -31,7 +31,7 @@ impl Login {
     pub async fn run(self, home: &Home) -> Result<String> {
         let challenge =
             ask(home, McpRequest::Show(self.name.clone())).await?.pop().and_then(|server| server.challenge);
-        let config = Config::load(&home.config()).map_err(|error| CliError::Other(error.to_string()))?;
+        let config = Config::load(&home.config())?;
         let signs_in =
             config.mcp.iter().find(|(name, server)| name.as_str() == self.name && server.url.is_some());
         let (server, entry) = signs_in.ok_or_else(|| {

@@ -1,7 +1,7 @@
 //! `errand mcp serve`: Errand as another agent's MCP server. It is a client of the daemon, so
 //! tasks outlive it and it outlives restarts.
 
-use super::{Client, Exit, Result, manage, screen};
+use super::{Client, Exit, Result, screen, unexpected};
 use crate::frontends::mcp::TaskServer;
 use crate::home::{Home, process_env};
 use crate::protocol::socket::{Frame, Request};
@@ -63,7 +63,7 @@ async fn relay(home: Home, request: Request) -> std::result::Result<RunView, Err
             Some(Frame::Stopping) => {
                 return Err(unavailable("it was stopped. Tasks go on when it next starts.".into()));
             }
-            Some(other) => return Err(unavailable(manage::unexpected(&other).to_string())),
+            Some(other) => return Err(unavailable(unexpected(&other).to_string())),
             None => {}
         }
     }
@@ -73,7 +73,7 @@ async fn relay(home: Home, request: Request) -> std::result::Result<RunView, Err
 async fn print_http_entry(home: &Home) -> Result<Exit> {
     let (url, token) = match Client::connect_or_start(home).await?.call(&Request::McpEndpoint).await? {
         Frame::McpEndpoint { url, token } => (url, token),
-        other => return Err(manage::unexpected(&other)),
+        other => return Err(unexpected(&other)),
     };
     let headers = serde_json::json!({"Authorization": format!("Bearer {token}")});
     screen::print_json(

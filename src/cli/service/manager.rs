@@ -2,7 +2,6 @@
 
 use crate::cli::{CliError, Result};
 use crate::home::{Env, Home};
-use sha2::{Digest, Sha256};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -32,10 +31,7 @@ impl Unit {
     pub fn of(home: &Home, manager: Manager) -> Self {
         let name = match home.user.join(".errand").canonicalize().is_ok_and(|usual| usual == home.root) {
             true => "errand".into(),
-            false => format!(
-                "errand-{}",
-                hex::encode(&Sha256::digest(home.root.as_os_str().as_encoded_bytes())[..4])
-            ),
+            false => format!("errand-{}", crate::text::digest(home.root.as_os_str().as_encoded_bytes(), 4)),
         };
         let settings =
             std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|path| path.is_absolute());

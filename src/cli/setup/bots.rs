@@ -2,8 +2,7 @@
 
 use super::prompts::{self, item};
 use crate::cli::client::Client;
-use crate::cli::manage::unexpected;
-use crate::cli::{CliError, Result, pair};
+use crate::cli::{Result, pair, unexpected};
 use crate::config::{ChatConfig, Config};
 use crate::frontends::chat::{KINDS, platform::Kind};
 use crate::home::Home;
@@ -11,7 +10,7 @@ use crate::protocol::socket::{Frame, Request};
 use crate::protocol::{ErrorCode, Role};
 
 pub async fn offer(home: &Home) -> Result<()> {
-    let config = Config::load(&home.config()).map_err(|error| CliError::Other(error.to_string()))?;
+    let config = Config::load(&home.config())?;
     let mut open: Vec<_> = (0..KINDS.len()).collect();
     while !open.is_empty() {
         let bots = open.iter().map(|&index| item(Some(index), KINDS[index].0.title, "needs a bot's token"));

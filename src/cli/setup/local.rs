@@ -16,7 +16,7 @@ const SUGGESTED: [(&str, &str); 3] = [
 ];
 
 pub fn ollama(home: &Home, url: &str) -> Result<Ollama> {
-    let config = Config::load(&home.config()).map_err(|error| CliError::Other(error.to_string()))?;
+    let config = Config::load(&home.config())?;
     Ollama::at(url, &config.network).map_err(CliError::Other)
 }
 

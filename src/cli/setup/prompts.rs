@@ -1,11 +1,9 @@
 //! The line prompts of set-up. Esc or Ctrl-C at one gives an error of the kind `Interrupted`.
 
-use crate::cli::Exit;
-use crate::frontends::tui::ending_signal;
 use crate::text::{printable, printable_line};
 use rustix::termios::{self, LocalModes, OptionalActions};
 use std::io::{self, stdin};
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::sync::DropGuard;
 
 const MAX_ROWS: usize = 16;
 
@@ -17,23 +15,12 @@ pub fn item<T>(value: T, label: &str, hint: &str) -> Item<T> {
 }
 
 /// Until the guard is dropped, a signal gives the terminal back as it is now and ends the process.
-/// That takes a thread, since a prompt blocks this one.
 pub fn restore_on_signal() -> io::Result<DropGuard> {
-    let (usual, done) = (termios::tcgetattr(stdin())?, CancellationToken::new());
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
-    let signalled = {
-        let _inside = runtime.enter();
-        done.clone().run_until_cancelled_owned(ending_signal()?)
-    };
-    std::thread::spawn(move || {
-        if runtime.block_on(signalled).is_some() {
-            let _ =
-                crossterm::execute!(io::stderr(), crossterm::cursor::Show, crossterm::style::Print("\r\n"));
-            let _ = termios::tcsetattr(stdin(), OptionalActions::Flush, &usual);
-            std::process::exit(Exit::Interrupted as i32);
-        }
-    });
-    Ok(done.drop_guard())
+    let usual = termios::tcgetattr(stdin())?;
+    crate::cli::signals::before_ending(move || {
+        let _ = crossterm::execute!(io::stderr(), crossterm::cursor::Show, crossterm::style::Print("\r\n"));
+        let _ = termios::tcsetattr(stdin(), OptionalActions::Flush, &usual);
+    })
 }
 
 /// cliclack leaves the terminal as it found it between two keys, where a pasted key would show and
@@ -102,5 +89,5 @@ pub fn failure(text: &str) -> io::Result<()> {
 
 /// Inert, and in lines that fit beside cliclack's margin.
 fn fitted(text: &str) -> String {
-    textwrap::fill(printable(text).trim_end(), crate::cli::wrap::to_fit(io::stderr(), 4))
+    textwrap::fill(printable(text).trim_end(), crate::cli::layout::to_fit(io::stderr(), 4))
 }

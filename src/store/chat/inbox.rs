@@ -37,6 +37,11 @@ pub fn finish(db: &Connection, id: i64) -> Result<()> {
     Ok(())
 }
 
+/// Gives up every letter that waits, and counts them.
+pub fn finish_all(db: &Connection) -> Result<usize> {
+    Ok(db.execute("UPDATE chat_inbox SET letter = NULL WHERE letter IS NOT NULL", ())?)
+}
+
 /// The letters whose origins start with `prefix`, oldest first.
 pub fn waiting<T: DeserializeOwned>(db: &Connection, prefix: &str) -> Result<Vec<(i64, T)>> {
     let mut query = db.prepare(

@@ -125,6 +125,24 @@ fn a_schedule_that_came_due_after_the_backup_is_paused_and_the_others_are_not() 
 }
 
 /// An entry whose content begins with `->` is a link.
+#[test]
+fn a_backup_that_is_interrupted_leaves_nothing_behind() {
+    let (errand, _model) = start([]);
+    // It waits for this, with its copies under way.
+    let _held = errand::home::lock_beside(&errand.home.join("config.toml")).unwrap();
+    let names = |folder: &Path| {
+        folder.read_dir().unwrap().map(|entry| entry.unwrap().file_name()).collect::<Vec<_>>()
+    };
+    let backup = errand.cli(&["backup"]).spawn();
+    let has_begun =
+        |name: &std::ffi::OsString| errand.work.join(name).metadata().is_ok_and(|found| found.len() > 0);
+    poll("the backup to begin", || names(&errand.work).iter().any(has_begun).then_some(()));
+    backup.signal(Signal::INT);
+    backup.finish().exits(130);
+    assert_eq!(names(&errand.work), [""; 0]);
+    assert_lacks(format!("{:?}", names(&errand.home)), ".tmp");
+}
+
 fn zip_of(entries: &[(&str, &[u8])]) -> Vec<u8> {
     let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
     let options = SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
