@@ -1,4 +1,4 @@
-"""Writes hot-code.txt: the functions that a daemon runs every day, which build.rs keeps together.
+"""Writes build/hot-code.txt: the functions that a daemon runs every day, to be linked together.
 
 Their names hold hashes of the compiler, the profile and the dependencies, so run it again when any
 of those changes. It needs valgrind, and a binary with its symbols:
@@ -22,7 +22,7 @@ import provider
 import scale
 from harness import Daemon
 
-LIST = Path(__file__).parent.parent / "hot-code.txt"
+LIST = Path(__file__).parent.parent / "build" / "hot-code.txt"
 # The compilers' suffixes for a function's copies, which change with every edit.
 SUFFIX = re.compile(r"\.(llvm|part|isra|constprop|cold)\b.*")
 # These choose their code by the processor or by the secrets to mask, so no one run shows all of it.

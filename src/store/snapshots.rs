@@ -5,7 +5,8 @@ use crate::engine::state::State;
 use crate::protocol::SessionId;
 use rusqlite::{Connection, OptionalExtension};
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// Two builds of one version number may make different states of the same records.
+const VERSION: &str = env!("ENGINE_DIGEST");
 
 /// `state` must be idle, and its records committed.
 pub fn put(db: &Connection, session: &SessionId, state: &State) -> Result<()> {

@@ -13,13 +13,13 @@ const COLD_DATA: &str = "adobe_cmap_parser calamine chardetng cliclack encoding_
     image jsonschema lopdf mime_guess pdf_extract postscript pxfm ratatui_widgets referencing regex_automata \
     regex_syntax ring rmcp rustls serenity teloxide_core unicode_* web_atoms webpki_roots zune_jpeg";
 
-fn main() -> io::Result<()> {
-    println!("cargo::rerun-if-changed=hot-code.txt");
+pub fn apply() -> io::Result<()> {
+    println!("cargo::rerun-if-changed=build/hot-code.txt");
     if var("PROFILE") != "release" || var("CARGO_CFG_TARGET_OS") != "linux" || var("HOST") != var("TARGET") {
         return Ok(());
     }
     let script = PathBuf::from(var("OUT_DIR")).join("hot-code.ld");
-    fs::write(&script, linker_script(&fs::read_to_string("hot-code.txt")?))?;
+    fs::write(&script, linker_script(&fs::read_to_string("build/hot-code.txt")?))?;
     // Packed, the relocations take 30 KB and not 2.6 MB. That needs glibc 2.36.
     for option in [format!("-T{}", script.display()), "-Wl,-z,pack-relative-relocs".into()] {
         if works(&option)? {
@@ -35,7 +35,7 @@ fn var(name: &str) -> String {
 
 /// The list's groups stand a blank line apart. The first goes last, beside the linker's own stubs.
 ///
-/// A name ends in a hash, which changes with edits, the compiler and where the source came from.
+/// A name ends in a hash, which changes with the compiler, the dependencies and some edits.
 /// Functions that match but for that are kept together too, though with their unused namesakes.
 fn linker_script(list: &str) -> String {
     let sections = |name: &str| format!(".text.{name} .text.{name}.* .text.unlikely.{name}*\n");
