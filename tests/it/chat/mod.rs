@@ -30,5 +30,5 @@ mod recovery;
 mod replies;
 mod schedules;
 mod setup;
-mod stage;
-mod telegram;
+pub mod stage;
+pub mod telegram;

@@ -51,6 +51,8 @@ pub struct Conversations {
     latest: Vec<Request>,
     /// Whether a new one may start unannounced.
     pub many: bool,
+    /// Whether one may turn up whose past this mock has not seen.
+    pub any: bool,
 }
 
 impl Conversations {
@@ -67,6 +69,7 @@ impl Conversations {
                 None
             }
             (None, None) => None,
+            _ if self.any => None,
             _ if may_open && request.messages.len() == 2 => None,
             (None, Some(before)) => Some(format!(
                 "it changes {:?} of the request before, and the test expects {expected:?}",

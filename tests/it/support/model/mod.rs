@@ -76,6 +76,11 @@ impl Model {
         self.state().conversations.many = true;
     }
 
+    /// Lets a request carry on a conversation that began elsewhere.
+    pub fn serve_any_conversation(&self) {
+        self.state().conversations.any = true;
+    }
+
     /// Keeps only the last request, for a test that makes thousands.
     pub fn forget_old_requests(&self) {
         self.state().forgets = true;
