@@ -5,7 +5,7 @@ use crate::actors::mcp::Mcp;
 use crate::actors::pending::Pending;
 use crate::actors::router::{Keys, ModelSource, Router};
 use crate::actors::scheduler::Scheduler;
-use crate::actors::{Admission, Agent, Services, journal};
+use crate::actors::{Admission, Agent, Services, halt_past_work, journal};
 use crate::config::{Config, ConfigError};
 use crate::courier::Courier;
 use crate::frontends::chat::Bots;
@@ -86,8 +86,7 @@ async fn run(home: Arc<Home>, config: Config, launch: Launch) -> Result<(), Star
     let unix =
         socket::bind(&home.socket()).map_err(cannot(format!("listen on {}", home.socket().display())))?;
 
-    let db = journal::start(&home.database())
-        .map_err(|source| StartError::Database { path: home.database(), source })?;
+    let db = open_database(home.database())?;
     let courier = Courier::default();
     let studio = Studio::default();
     let registry = tools::builtin(&config, &courier, &studio);
@@ -145,6 +144,20 @@ async fn run(home: Arc<Home>, config: Config, launch: Launch) -> Result<(), Star
     agent.halt().await?;
     tracing::info!("stopped");
     Ok(())
+}
+
+/// A damaged log has lost the latest commits, so the work that it shows as under way may have been done.
+fn open_database(path: PathBuf) -> Result<store::Db, StartError> {
+    let failed = |source| StartError::Database { path: path.clone(), source };
+    match journal::start(&path) {
+        Err(store::StoreError::LogDamaged) => {
+            tracing::error!("the database's log is damaged, and its latest commits are lost");
+            store::log::cut_off_damage(&path, jiff::Timestamp::now()).map_err(failed)?;
+            halt_past_work(&path)?;
+            journal::start(&path).map_err(failed)
+        }
+        opened => opened.map_err(failed),
+    }
 }
 
 /// One daemon per home. The kernel releases the lock however the process ends, but a child that was

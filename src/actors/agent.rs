@@ -8,6 +8,7 @@ mod mcp;
 mod schedules;
 mod secret_answers;
 mod sessions;
+mod storage;
 mod undo;
 mod usage;
 mod work;
@@ -236,6 +237,7 @@ impl Agent {
 
     pub async fn status(&self, url: String) -> Result<Status, Error> {
         let router::Overview { order: models, cooldowns, mut problems, .. } = self.models().await?;
+        problems.splice(0..0, self.storage_problems().await?);
         let mcp = self.mcp_views().await?;
         for McpServerView { name, problems: its, .. } in &mcp {
             problems.extend(its.iter().map(|problem| format!("MCP server {name}: {problem}")));

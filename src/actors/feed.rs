@@ -8,7 +8,7 @@ use super::session::Command;
 use super::watch::{self, Detail, Update, Updates};
 use super::{Agent, now, unavailable};
 use crate::engine::Input;
-use crate::protocol::{Error, Event, EventKind, RunId, RunStatus, RunView, SessionId};
+use crate::protocol::{Error, ErrorCode, Event, EventKind, RunId, RunStatus, RunView, SessionId};
 use crate::store;
 use futures_util::Stream;
 use std::collections::VecDeque;
@@ -175,7 +175,11 @@ impl Feed {
                 Ok(later) => run = later?,
                 Err(_) if patience.is_zero() => break,
                 Err(_) => {
-                    return self.agent.follow(run.run_id, Detail::Status, None).await?.next_view().await;
+                    return match self.agent.follow(run.run_id.clone(), Detail::Status, None).await {
+                        // The run is stored, and an error would have its message sent again.
+                        Err(error) if error.code == ErrorCode::Storage => Ok(run),
+                        feed => feed?.next_view().await,
+                    };
                 }
             }
         }

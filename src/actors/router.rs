@@ -36,15 +36,15 @@ impl Router {
     /// Picks up today's spending and the cooldowns where the last daemon left them.
     pub async fn load(source: ModelSource, db: Db, zone: jiff::tz::TimeZone) -> store::Result<Self> {
         let mut ledger = ledger::Ledger::new(zone, now());
-        let today = ledger.day_start();
+        let today = ledger.counted();
         let read =
-            move |db: &_| Ok((store::cooldowns::current(db, now())?, store::usage::totals(db, today)?));
+            move |db: &_| Ok((store::cooldowns::current(db, now())?, store::usage::totals(db, today.start)?));
         let (cooling, totals) = db.write(Durability::Committed, read).await?;
-        for total in &totals {
+        for total in totals.iter().filter(|total| total.quarter < today.end) {
             ledger.add(total.role, (&total.usage).into(), now());
             ledger.note_rate(&total.model, (&total.usage).into());
         }
-        Ok(Self { source, cooldowns: cooldowns::Cooldowns::new(cooling, db.clone()), db, ledger })
+        Ok(Self { source, cooldowns: cooldowns::Cooldowns::new(cooling, db.clone(), now()), db, ledger })
     }
 }
 

@@ -24,7 +24,7 @@ const RUNS: usize = 4;
 /// How many firings are read or reported at once, so that a crowd does not take a thread each.
 const CLERKS: usize = 16;
 /// Timers stand still while the machine sleeps, and know nothing of a clock that is set.
-const LONGEST_SLEEP: Millis = 60_000;
+const LONGEST_SLEEP: Millis = 10_000;
 const RETRY: Millis = 5_000;
 
 #[derive(Default)]
@@ -174,8 +174,8 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn the_timer_follows_the_clock_through_a_sleep_and_through_being_set() {
         assert_eq!(seconds_waited(0).await, 8 * 3600);
-        assert_eq!(seconds_waited(DAY).await, 120);
+        assert_eq!(seconds_waited(DAY).await, 100);
         assert_eq!(seconds_waited(-DAY / 24).await, 9 * 3600);
-        assert_eq!(seconds_waited(-400 * DAY).await, 120);
+        assert_eq!(seconds_waited(-400 * DAY).await, 100);
     }
 }

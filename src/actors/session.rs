@@ -1,10 +1,10 @@
 //! The session actor: drives one engine. It decides, commits the records, and only then lets
 //! anything out: events, acknowledgements and effects.
 //!
-//! One commit is in flight at a time, and what is decided meanwhile forms the next. If a commit
-//! fails, the engine is ahead of the journal, so the actor stops and is rebuilt from the journal.
+//! One commit is in flight at a time, and what is decided meanwhile forms the next.
 
 mod effects;
+mod storing;
 
 use super::admission::Seat;
 use super::metrics::Meter;
@@ -13,7 +13,7 @@ use super::router::Spent;
 use super::sessions::{Report, Sessions, ToSession};
 use super::watch::Watcher;
 use super::{Agent, Services, now};
-use crate::engine::record::{Entry, Record};
+use crate::engine::record::Entry;
 use crate::engine::state::State;
 use crate::engine::{Effect, Engine, Input, Ticket};
 use crate::protocol::{Error, ErrorCode, Event, EventKind, Role, SessionId};
@@ -24,9 +24,6 @@ use std::time::Duration;
 
 /// How often a session with nothing to do but be watched checks that it still is.
 const WATCHED_CHECK: Duration = Duration::from_secs(60);
-
-/// How many records may follow a snapshot before the next is due: about 60 plain turns.
-const SNAPSHOT_RECORDS: u64 = 256;
 
 pub(super) enum Command {
     /// The watcher gets all that follows from the input.
@@ -66,6 +63,8 @@ pub(super) struct Session {
     unreadable: Option<Error>,
     next: Batch,
     committing: bool,
+    /// Why the commit in flight has to wait.
+    stalled: Option<Error>,
     effects: effects::Running,
     watchers: Vec<Watcher>,
     /// Whether a run's status may have changed since the watchers were last told.
@@ -86,6 +85,8 @@ struct Batch {
     /// In the order that it was decided.
     outbox: Vec<Out>,
     effects: Vec<(Ticket, Effect)>,
+    /// Whether it follows from more than people's messages and answers, which can be sent again.
+    is_irreplaceable: bool,
 }
 
 enum Out {
@@ -100,39 +101,15 @@ enum Out {
 impl Actor for Session {
     type Context = Context<Self>;
 
-    /// Reads through the writer, so that an earlier actor's last commit is seen.
     fn started(&mut self, ctx: &mut Context<Self>) {
-        if self.directory.is_none() {
-            return;
+        if self.directory.is_some() {
+            self.load(ctx);
         }
-        let id = self.id.clone();
-        let stored = self.services.db.write(Durability::Committed, move |db| store::journal::load(db, &id));
-        ctx.wait(async { replay(stored.await?).await }.into_actor(self).map(|state, session, ctx| {
-            match state {
-                Ok((snapshot_seq, state)) => {
-                    session.snapshot_seq = snapshot_seq;
-                    session.engine = new_engine(&session.id, state, &session.services);
-                }
-                Err(error) => session.unreadable = Some(error),
-            }
-            if let Some(question) = session.engine.state().question() {
-                session.services.pending.do_send(Notice::Opened(Arc::new(question.clone())));
-            }
-            if !session.engine.state().is_idle() {
-                session.handle(Heard(Input::Resume), ctx);
-            }
-        }));
     }
 }
 
-/// The state, after the last record of the snapshot that it began with.
-async fn replay(loaded: store::journal::Loaded) -> Result<(u64, State), Error> {
-    let seq = loaded.snapshot.seq();
-    if loaded.rest.is_empty() {
-        return Ok((seq, loaded.snapshot));
-    }
-    let replayed = tokio::task::spawn_blocking(|| store::journal::replay(loaded));
-    Ok((seq, replayed.await.map_err(super::unavailable)??))
+fn can_be_sent_again(input: &Input) -> bool {
+    matches!(input, Input::Message { .. } | Input::Answer { .. })
 }
 
 fn new_engine(id: &SessionId, state: State, services: &Services) -> Engine {
@@ -154,6 +131,7 @@ impl Session {
             unreadable: None,
             next: Batch::default(),
             committing: false,
+            stalled: None,
             effects: effects::Running::default(),
             watchers: Vec::new(),
             status_is_stale: false,
@@ -180,7 +158,9 @@ impl Session {
         {
             self.services.admission.check()?;
         }
+        let is_irreplaceable = !can_be_sent_again(&input) || self.effects.are_at_work();
         let step = self.engine.handle(input, now())?;
+        self.next.is_irreplaceable |= is_irreplaceable && !step.entries.is_empty();
         let is_active = self.engine.current().is_some() && self.engine.state().question().is_none();
         self.seat = is_active.then(|| self.seat.take().unwrap_or_else(|| self.services.admission.seat()));
         self.effects.lease.take_if(|_| self.engine.current() != before.as_ref());
@@ -200,47 +180,15 @@ impl Session {
         Ok(())
     }
 
-    fn commit(&mut self, ctx: &mut Context<Self>) {
-        if self.committing {
-            return;
-        }
-        let mut batch = std::mem::take(&mut self.next);
-        if batch.entries.is_empty() {
-            return self.release(batch, ctx);
-        }
-        let (id, entries) = (self.id.clone(), std::mem::take(&mut batch.entries));
-        let flushed = entries.iter().map(|entry| &entry.record).any(Record::needs_flush);
-        let durability = if flushed { Durability::Flushed } else { Durability::Committed };
-        let store = if self.directory.is_some() { store::journal::append } else { store::journal::account };
-        let committed = self.services.db.write(durability, move |db| {
-            store(db, &id, &entries)?;
-            crate::courier::add_follow_ups(db, &entries)
-        });
-        self.committing = true;
-        ctx.spawn(committed.into_actor(self).map(|committed, session, ctx| match committed {
-            Ok(owed) => {
-                owed.into_iter().for_each(|delivery| session.services.courier.dispatch(delivery, None));
-                session.committing = false;
-                session.release(batch, ctx);
-                if !(session.next.entries.is_empty()
-                    && session.next.outbox.is_empty()
-                    && session.next.effects.is_empty())
-                {
-                    session.commit(ctx);
-                }
-            }
-            Err(error) => session.abandon(batch, &error.into(), ctx),
-        }));
-    }
-
-    fn abandon(&mut self, batch: Batch, error: &Error, ctx: &mut Context<Self>) {
-        tracing::error!(session = %self.id, %error, "cannot store a session's records; it will be resumed");
-        for out in batch.outbox.into_iter().chain(std::mem::take(&mut self.next.outbox)) {
-            if let Out::Reply(reply, _) | Out::Erase(reply) = out {
-                let _ = reply.send(Err(error.clone()));
-            }
-        }
-        ctx.terminate();
+    /// Why a command is refused before the engine sees it. A cancel gets through an outage: it may be
+    /// for the very command that fills the disk.
+    fn refusal(&self, input: Option<&Input>) -> Option<Error> {
+        let outage = || self.services.db.trouble().filter(|_| self.effects.are_at_work());
+        self.unreadable.clone().or_else(|| match input {
+            None => self.stalled.clone(),
+            Some(input) if can_be_sent_again(input) => self.stalled.clone().or_else(outage),
+            Some(_) => None,
+        })
     }
 
     fn release(&mut self, batch: Batch, ctx: &mut Context<Self>) {
@@ -275,21 +223,6 @@ impl Session {
             self.watchers.retain_mut(|watcher| watcher.status(|run| self.engine.view(run)));
             self.snapshot_if_due();
             self.report_if_idle(ctx);
-        }
-    }
-
-    /// The engine must not be ahead of the journal. Nothing waits for the write, or minds if it fails.
-    fn snapshot_if_due(&mut self) {
-        let state = self.engine.state();
-        if self.directory.is_some() && state.is_idle() && state.seq() >= self.snapshot_seq + SNAPSHOT_RECORDS
-        {
-            self.snapshot_seq = state.seq();
-            let (id, state) = (self.id.clone(), state.clone());
-            drop(
-                self.services
-                    .db
-                    .write(Durability::Committed, move |db| store::snapshots::put(db, &id, &state)),
-            );
         }
     }
 
@@ -371,11 +304,8 @@ impl Handler<ToSession> for Session {
             }
             Command::Apply { input, watcher } => {
                 let watcher = watcher.map(|watcher| Out::Watcher(watcher, self.engine.live_so_far()));
-                match self
-                    .unreadable
-                    .clone()
-                    .map_or_else(|| input.map_or(Ok(()), |input| self.decide(*input)), Err)
-                {
+                let refusal = self.refusal(input.as_deref());
+                match refusal.map_or_else(|| input.map_or(Ok(()), |input| self.decide(*input)), Err) {
                     Ok(()) => {
                         self.next.outbox.splice(place..place, watcher);
                         self.next.outbox.push(Out::Reply(reply, seq));
@@ -383,6 +313,9 @@ impl Handler<ToSession> for Session {
                     Err(error) => drop(reply.send(Err(error))),
                 }
             }
+        }
+        if let Some(error) = &self.stalled {
+            self.next.refuse(error, storing::kept);
         }
         self.commit(ctx);
     }

@@ -5,7 +5,7 @@ use super::{Exit, Result, layout, mcp, pair, screen, service};
 use crate::config::Config;
 use crate::home::Home;
 use crate::protocol::*;
-use crate::store::upkeep;
+use crate::store::{self, upkeep};
 use crate::text::grouped;
 use crate::tools::sandbox::{self, Protection};
 use crate::vault::Vault;
@@ -201,6 +201,8 @@ impl Report {
         self.models(home, &catalog, &status).await;
         self.bots(&status.chat);
         status.mcp.iter().for_each(|server| self.mcp(server));
+        let stopped = status.problems.iter().filter(|problem| problem.starts_with(store::UNUSABLE));
+        self.add_unreported("database", State::Problem, stopped);
         let others = status.problems.iter().filter(|problem| !problem.starts_with("MCP server "));
         self.add_unreported("daemon", State::Warning, others);
         Ok(())

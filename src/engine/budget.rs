@@ -21,6 +21,13 @@ pub struct Account {
     pub firing_cap: Option<Amount>,
 }
 
+impl Account {
+    /// The run whose budget `run` shares: its parent, or else itself.
+    pub fn head<'a>(&'a self, run: &'a RunId) -> &'a RunId {
+        self.parent.as_ref().map_or(run, |(parent, _)| parent)
+    }
+}
+
 impl From<&Usage> for Amount {
     fn from(usage: &Usage) -> Self {
         Self { tokens: usage.tokens(), usd: usage.cost_usd.unwrap_or(0.0) }

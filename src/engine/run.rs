@@ -112,7 +112,13 @@ impl Run {
         run
     }
 
-    pub fn apply(&mut self, record: &Record, history: &mut History, knowledge: &mut Arc<Knowledge>) {
+    pub fn apply(
+        &mut self,
+        record: &Record,
+        at: Millis,
+        history: &mut History,
+        knowledge: &mut Arc<Knowledge>,
+    ) {
         self.resumes = if matches!(record, Record::Resumed) { self.resumes + 1 } else { 0 };
         if let Some(spend) = record.spend() {
             self.spend(spend);
@@ -137,7 +143,7 @@ impl Run {
             }
             Record::Helped { usage } => self.charge(usage),
             Record::Failed { failure, remedy, spend, overflowed, .. } => {
-                self.ladder.failed(&spend.model, failure, *remedy);
+                self.ladder.failed(&spend.model, failure, *remedy, at);
                 self.overflowed_at = overflowed.or(self.overflowed_at);
             }
             Record::Briefed { context, usage } => {
@@ -154,7 +160,7 @@ impl Run {
                 if self.outcome.model.replace(to.clone()).as_ref() != Some(to) {
                     (self.dedup, self.repeats, self.corrected) = Default::default();
                 }
-                self.ladder.switched(to, *not_before);
+                self.ladder.switched(to, *not_before, at);
             }
             Record::Trimmed { cut, .. } => {
                 history.cut(*cut);

@@ -161,7 +161,7 @@ impl State {
             record => {
                 self.apply_to_session(record, &entry.run);
                 if let Some(run) = self.run.as_mut().filter(|run| run.id == entry.run) {
-                    run.apply(record, &mut self.history, &mut self.knowledge);
+                    run.apply(record, entry.at, &mut self.history, &mut self.knowledge);
                 }
             }
         }

@@ -59,7 +59,7 @@ impl SignIns {
         let halves = Halves { cookie: random_hex(SECRET_BYTES), proof: random_hex(SECRET_BYTES) };
         let link = self.token.digest(&["link", code.trim()]);
         let (digest, expires_at) = (self.digest(&halves.cookie, &halves.proof), now() + SIGN_IN_TIME);
-        let exchange = move |db: &_| match sign_ins::take(db, &link, now())? {
+        let exchange = move |db: &_| match sign_ins::take(db, &link, now()..now() + 2 * LINK_TIME)? {
             true => sign_ins::insert(db, &digest, expires_at, now()).map(|()| true),
             false => Ok(false),
         };
@@ -75,7 +75,10 @@ impl SignIns {
     }
 
     pub async fn end(&self, SignIn { digest, .. }: SignIn) -> Result<(), Error> {
-        self.agent.db().write(Durability::Flushed, move |db| sign_ins::take(db, &digest, now())).await?;
+        self.agent
+            .db()
+            .write(Durability::Flushed, move |db| sign_ins::take(db, &digest, Millis::MIN..Millis::MAX))
+            .await?;
         self.signed_out.send_replace(());
         Ok(())
     }

@@ -25,9 +25,7 @@ pub enum NetError {
 
 impl From<reqwest::Error> for NetError {
     fn from(error: reqwest::Error) -> Self {
-        let mut causes =
-            std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
-        if let Some(refusal) = causes.find_map(|cause| cause.downcast_ref::<Refusal>()) {
+        if let Some(refusal) = super::causes(&error).find_map(|cause| cause.downcast_ref::<Refusal>()) {
             return refusal.clone().into();
         }
         if error.is_timeout() {

@@ -89,6 +89,11 @@ impl Framer {
 
     fn end_line(&mut self, sink: &mut Sink) -> Result<(), Fault> {
         let line = self.line.as_slice();
+        // A line that is not understood is skipped, which must not drop a piece of the reply.
+        let is_parsed = line.starts_with(if self.framing == Framing::Lines { b"{" } else { b"data:" });
+        if !is_parsed && line.iter().any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()) {
+            return Err(Fault::Garbled);
+        }
         if self.framing == Framing::Lines {
             if line.starts_with(b"{") {
                 self.foreign = None;

@@ -1,6 +1,6 @@
 //! Opening the database and bringing its schema up to date.
 
-use super::{Result, StoreError, upkeep};
+use super::{Result, StoreError, log, upkeep};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 use rusqlite_migration::{M, Migrations};
@@ -27,6 +27,7 @@ pub fn open_writer(path: &Path) -> Result<Connection> {
     // Or refusing a database would still write to it.
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     let version = schema_version(&db)?;
+    log::refuse_damaged(&db, path)?;
     if (1..MIGRATIONS.len()).contains(&version) {
         upkeep::keep_before_migrating(&db, path, version)?;
     }

@@ -45,7 +45,7 @@ pub(super) fn note_origin(db: &Connection, id: &SessionId, origin: &Origin) -> R
 /// A subagent's calls count for its parent too.
 pub(super) fn charge(db: &Connection, id: &SessionId, tokens: i64, cost_usd: Option<f64>) -> Result<()> {
     db.prepare_cached(
-        "UPDATE sessions SET tokens = tokens + ?1, cost_usd = coalesce(cost_usd + ?2, cost_usd, ?2)
+        "UPDATE sessions SET tokens = max(0, tokens + ?1), cost_usd = max(0, coalesce(cost_usd + ?2, cost_usd, ?2))
          WHERE id IN (?3, (SELECT parent_id FROM sessions WHERE id = ?3))",
     )?
     .execute((tokens, cost_usd, id.as_str()))?;

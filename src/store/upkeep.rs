@@ -30,9 +30,7 @@ pub(super) fn refuse_stump(path: &Path) -> Result<()> {
     const SMALLEST_PAGE: u64 = 512;
     let Ok(path) = path.canonicalize() else { return Ok(()) };
     let size = |path: &Path| path.metadata().map_or(0, |found| found.len());
-    let mut log = path.clone().into_os_string();
-    log.push("-wal");
-    match size(&path) < SMALLEST_PAGE && size(&path) + size(log.as_ref()) > 0 {
+    match size(&path) < SMALLEST_PAGE && size(&path) + size(&super::log::beside(&path)) > 0 {
         true => Err(StoreError::Damaged("the file is cut short".into())),
         false => Ok(()),
     }

@@ -27,6 +27,7 @@ mod mcp;
 mod media;
 mod memory;
 mod operations;
+mod outages;
 mod overload;
 mod passes;
 mod provider_faults;

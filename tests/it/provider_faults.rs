@@ -108,6 +108,23 @@ fn a_stream_that_stops_is_withdrawn_and_asked_for_again() {
 }
 
 #[test]
+fn a_reply_of_which_a_line_is_garbled_is_asked_for_again() {
+    let piece = |field: &str, text: &str, finish: Value| {
+        format!(
+            "{field}: {}\n\n",
+            json!({"choices": [{"delta": {"content": text}, "finish_reason": finish}]})
+        )
+    };
+    let garbled = [
+        piece("data", "Do ", Value::Null),
+        piece("d\0\0a", "not ", Value::Null),
+        piece("data", "go.", "stop".into()),
+    ];
+    let (errand, _model) = start([raw(garbled), say("Do not go.")]);
+    assert_eq!(errand.send("Shall I?").done(), "Do not go.");
+}
+
+#[test]
 fn a_call_in_a_stream_that_stops_does_not_run() {
     let arguments = json!({"mode": "write", "path": "a.txt", "content": "a"}).to_string();
     let whole =

@@ -123,6 +123,21 @@ fn a_retry_wait_keeps_its_deadline() {
 }
 
 #[test]
+fn a_retry_wait_and_a_cooldown_from_a_clock_that_was_years_ahead_do_not_hold() {
+    let script = [fail(429, "Rate limit reached"), say("At last.")];
+    let (mut errand, _model) = start_with("[retry]\nrate_limit_waits_s = [600]", script);
+    let mut events = errand.begin("go");
+    events.until("notice");
+    errand.kill();
+    let ahead =
+        "UPDATE journal SET at = at + 100000000000; UPDATE cooldowns SET until = until + 100000000000";
+    errand.tamper(ahead);
+    errand.serve();
+    assert_eq!(errand.get("/v1/status").ok()["cooldowns"], json!([]));
+    assert_eq!(errand.wait(&events.run_id()).done(), "At last.");
+}
+
+#[test]
 fn a_run_that_is_resumed_five_times_in_vain_is_failed() {
     let (mut errand, model) = start((0..6).map(|_| say("Never.").held(&Hold::new())));
     let id = errand.begin("go").run_id();

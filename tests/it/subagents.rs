@@ -131,6 +131,23 @@ fn one_budget_stops_a_parent_and_its_subagents_together() {
 }
 
 #[test]
+fn subagents_side_by_side_do_not_all_pass_the_same_check() {
+    // 12,000 tokens each by estimate, so three fit.
+    let long = "word".repeat(12_000);
+    let four = (0..4).fold(say(""), |reply, n| reply.and_task(json!({"task": format!("{long} {n}")})));
+    let (errand, model) = start_with("[budget]\nrun_tokens = 47000", [four]);
+    model.serve_many_conversations();
+    let hold = Hold::new();
+    model.otherwise(move |_| say("Never.").held(&hold));
+    let _events = errand.begin("go");
+    let refused = "SELECT count(*) FROM journal WHERE record GLOB '{\"ended\"*run_tokens*'";
+    let count = || errand.database().query_row(refused, (), |row| row.get::<_, i64>(0)).unwrap();
+    poll("a refusal, and the calls of the others", || {
+        (count() == 1 && model.requests().len() == 4).then_some(())
+    });
+}
+
+#[test]
 fn what_it_read_on_the_web_makes_the_parents_composed_urls_ask() {
     let pages = Pages::plain();
     let script =

@@ -10,14 +10,22 @@ use std::rc::Rc;
 /// No provider's hint benches a model for longer. It is tried sooner if no other is left.
 const LONGEST: u64 = 7 * 24 * 3600 * 1000;
 
-/// Each cooldown, with the account that it was given to.
 #[derive(Clone, Default)]
-pub struct Cooling(Rc<HashMap<ModelName, (Cooldown, String)>>);
+pub struct Cooling(Rc<HashMap<ModelName, Given>>);
+
+#[derive(Clone)]
+struct Given {
+    cooldown: Cooldown,
+    /// The account that it was given to.
+    account: String,
+    /// A clock that is set back to before this ends it, rather than draw it out.
+    since: Millis,
+}
 
 impl Cooling {
     pub fn of(&self, model: &Model, now: Millis) -> Option<&Cooldown> {
-        let (cooldown, account) = self.0.get(&model.name)?;
-        (cooldown.until > now && *account == model.account()).then_some(cooldown)
+        let Given { cooldown, account, since } = self.0.get(&model.name)?;
+        ((*since..cooldown.until).contains(&now) && *account == model.account()).then_some(cooldown)
     }
 }
 
@@ -27,13 +35,12 @@ pub struct Cooldowns {
 }
 
 impl Cooldowns {
-    pub fn new(stored: Vec<(Cooldown, String)>, db: Db) -> Self {
-        Self {
-            cooling: Cooling(Rc::new(
-                stored.into_iter().map(|entry| (entry.0.model.clone(), entry)).collect(),
-            )),
-            db,
-        }
+    pub fn new(stored: Vec<(Cooldown, String)>, db: Db, now: Millis) -> Self {
+        let given = |(cooldown, account): (Cooldown, _)| {
+            (cooldown.model.clone(), Given { cooldown, account, since: now })
+        };
+        let plausible = stored.into_iter().filter(|(cooldown, _)| cooldown.until - now <= LONGEST as Millis);
+        Self { cooling: Cooling(Rc::new(plausible.map(given).collect())), db }
     }
 
     pub fn snapshot(&self) -> Cooling {
@@ -46,11 +53,10 @@ impl Cooldowns {
             let until = now + failure.retry_after_ms.map_or(usual, |hint| hint.min(LONGEST) as Millis);
             let (cooldown, account) =
                 (Cooldown { model: model.name.clone(), until, reason: failure.message }, model.account());
-            Rc::make_mut(&mut self.cooling.0).insert(model.name.clone(), (cooldown.clone(), account.clone()));
-            drop(
-                self.db
-                    .write(Durability::Committed, move |db| store::cooldowns::save(db, &cooldown, &account)),
-            );
+            let given = Given { cooldown: cooldown.clone(), account: account.clone(), since: now };
+            Rc::make_mut(&mut self.cooling.0).insert(model.name.clone(), given);
+            let save = move |db: &_| store::cooldowns::save(db, &cooldown, &account);
+            drop(self.db.insist(Durability::Committed, save));
         }
     }
 
@@ -58,7 +64,7 @@ impl Cooldowns {
         if self.cooling.0.contains_key(&model.name) {
             Rc::make_mut(&mut self.cooling.0).remove(&model.name);
             let name = model.name.clone();
-            drop(self.db.write(Durability::Committed, move |db| store::cooldowns::end(db, &name)));
+            drop(self.db.insist(Durability::Committed, move |db| store::cooldowns::end(db, &name)));
         }
     }
 }

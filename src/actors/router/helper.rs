@@ -42,7 +42,7 @@ impl Helper {
     /// that it is there even if the run is cancelled meanwhile.
     pub async fn ask(&self, model: Arc<Model>, Check { system, input }: Check) -> (Option<String>, Usage) {
         let Asker { session, run, account, .. } = self.asker.clone();
-        let head = account.parent.as_ref().map_or(&run, |(parent, _)| parent).clone();
+        let head = account.head(&run).clone();
         let (role, input_tokens) = (account.role, tokens_in(system.len() + input.len()));
         let Ok(Ok(lease)) =
             self.router.send(Reserve { model: model.clone(), run: run.clone(), account, input_tokens }).await
@@ -68,8 +68,8 @@ impl Helper {
         let spend =
             Spend { model: model.name.clone(), kind: Kind::default(), role, usage, estimated, elapsed_ms };
         crate::actors::metrics::model_call(&spend, if text.is_some() { "ok" } else { "failed" });
-        drop(self.db.write(Durability::Committed, move |db| {
-            store::usage::insert(db, &session, &run, &spend, &[], now())
+        drop(self.db.insist(Durability::Committed, move |db| {
+            store::usage::insert(db, &session, &run, &spend, &[], began)
         }));
         self.router.do_send(Spent(role, head, (&usage).into()));
         (text, usage)

@@ -2,10 +2,11 @@
 //! the router hears how each went.
 
 use super::Router;
+use super::ledger::Held;
 use crate::actors::now;
-use crate::engine::budget::{self, Account, Amount, Scope};
+use crate::engine::budget::{Account, Amount};
 use crate::engine::model::{Delta, Failure, FailureKind, ModelRequest, Reply};
-use crate::protocol::{Error, Role, RunId, Usage};
+use crate::protocol::{Error, RunId, Usage};
 use crate::providers::Model;
 use actix::prelude::*;
 use futures_util::FutureExt;
@@ -19,12 +20,11 @@ use tracing::Instrument;
 /// descriptors for, and those wait here.
 static CONNECTIONS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(crate::capacity::get().runs));
 
-/// Holds the call's estimated input against the daily caps until it is dropped.
+/// Holds the call's estimated input against the caps until it is dropped.
 pub struct Lease {
     router: Addr<Router>,
     model: Arc<Model>,
-    role: Role,
-    input: Amount,
+    held: Held,
 }
 
 #[derive(Message)]
@@ -47,21 +47,9 @@ impl Handler<Reserve> for Router {
         // One token of output, so that a model whose input is free does not pass for free.
         let priced = model.cost(&Usage { input_tokens, output_tokens: 1, ..Usage::default() });
         let usd = priced.unwrap_or_else(|| self.ledger.guess_usd(&model.name, input_tokens));
-        let (input, role) = (Amount { tokens: input_tokens, usd }, account.role);
-        self.reserve(&run, account, input)?;
-        Ok(Lease { router: ctx.address(), model, role, input })
-    }
-}
-
-impl Router {
-    /// Holds `input` against the caps, if it fits under all of them.
-    pub(super) fn reserve(&mut self, run: &RunId, account: Account, input: Amount) -> Result<(), Error> {
-        let caps = &self.source.config().budget;
-        let (role, firing_cap) = (account.role, account.firing_cap);
-        let spent = self.ledger.with_family(run, account);
-        firing_cap.map_or(Ok(()), |cap| budget::check(Scope::Firing, cap, spent, input))?;
-        budget::check(Scope::Run, caps.cap(Scope::Run), spent, input)?;
-        self.ledger.reserve(role, input, caps, now())
+        let (input, caps) = (Amount { tokens: input_tokens, usd }, &self.source.config().budget);
+        let held = self.ledger.reserve(&run, account, input, caps, now())?;
+        Ok(Lease { router: ctx.address(), model, held })
     }
 }
 
@@ -70,7 +58,7 @@ impl Router {
 enum Report {
     Succeeded(Arc<Model>, Amount),
     Failed(Arc<Model>, Failure),
-    Released(Role, Amount),
+    Released(Held),
 }
 
 impl Handler<Report> for Router {
@@ -85,7 +73,7 @@ impl Handler<Report> for Router {
             Report::Failed(model, failure) => {
                 self.cooldowns.failed(&model, failure, self.source.config().retry.cooldown_s.millis(), now())
             }
-            Report::Released(role, input) => self.ledger.release(role, input, now()),
+            Report::Released(held) => self.ledger.release(held, now()),
         }
     }
 }
@@ -127,6 +115,6 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.router.do_send(Report::Released(self.role, self.input));
+        self.router.do_send(Report::Released(self.held.clone()));
     }
 }

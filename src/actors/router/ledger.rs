@@ -7,6 +7,8 @@ use jiff::{Timestamp, ToSpan, tz::TimeZone};
 use std::collections::HashMap;
 use std::ops::Range;
 
+const DAY: Millis = 24 * 3600 * 1000;
+
 pub struct Ledger {
     zone: TimeZone,
     day: Range<Millis>,
@@ -14,6 +16,8 @@ pub struct Ledger {
     guests: Tally,
     /// What each run that has started subagents or media calls has spent together with them.
     families: HashMap<RunId, Amount>,
+    /// The input of calls in flight, by the run whose budget they count against.
+    in_flight: HashMap<RunId, Amount>,
     /// Dollars per token, as each model was last billed.
     rates: HashMap<ModelName, f64>,
 }
@@ -33,17 +37,22 @@ impl Ledger {
             everyone: Tally::default(),
             guests: Tally::default(),
             families: HashMap::new(),
+            in_flight: HashMap::new(),
             rates: HashMap::new(),
         }
     }
 
-    pub fn day_start(&self) -> Millis {
-        self.day.start
+    /// When the calls that count for today were made. Any that are later still, a wrong clock has dated.
+    pub fn counted(&self) -> Range<Millis> {
+        self.day.start..self.day.end.saturating_add(DAY)
     }
 
-    /// A clock that is set back does not give the day's budget a second time.
+    /// A clock that is set back does not give the day's budget a second time, nor put off the next for
+    /// years.
     fn tallies(&mut self, role: Role, now: Millis) -> impl Iterator<Item = (Scope, &mut Tally)> {
-        if now >= self.day.end {
+        if now < self.day.start - DAY {
+            self.day = day_of(now, &self.zone);
+        } else if now >= self.day.end {
             self.families.clear();
             (self.day, self.everyone.spent, self.guests.spent) =
                 (day_of(now, &self.zone), Amount::default(), Amount::default());
@@ -62,20 +71,14 @@ impl Ledger {
         self.families.get_mut(head).into_iter().for_each(|total| *total = *total + amount);
     }
 
-    /// Counts a call in flight against the budget of the run `head`, of which `spent` is used, so
-    /// that calls side by side do not all pass the same check.
-    pub fn hold_for_family(&mut self, head: &RunId, spent: Amount, held: Amount) {
-        let total = self.families.entry(head.clone()).or_insert(spent);
-        *total = *total + held;
-    }
-
-    pub fn release_for_family(&mut self, head: &RunId, held: Amount) {
-        self.families.get_mut(head).into_iter().for_each(|total| *total = *total - held);
+    /// From here on, sums what the run `head` spends side by side. It has used `spent` so far.
+    pub fn begin_family(&mut self, head: &RunId, spent: Amount) {
+        self.families.entry(head.clone()).or_insert(spent);
     }
 
     /// What counts against the run's budget: its own spending, and that of its parent and of all
     /// that parent's subagents. After a restart the sum starts again from what the journals know.
-    pub fn with_family(&mut self, run: &RunId, Account { spent, parent, .. }: Account) -> Amount {
+    fn with_family(&mut self, run: &RunId, Account { spent, parent, .. }: Account) -> Amount {
         let (known, total) = match parent {
             Some((parent, before)) => (before + spent, Some(self.families.entry(parent).or_default())),
             None => (spent, self.families.get_mut(run)),
@@ -97,17 +100,41 @@ impl Ledger {
         self.rates.get(model).map_or(0.0, |rate| rate * tokens as f64)
     }
 
-    pub fn reserve(&mut self, role: Role, input: Amount, caps: &Budget, now: Millis) -> Result<(), Error> {
+    /// Holds `input` against the caps, if it fits under all of them beside what is held already.
+    pub fn reserve(
+        &mut self,
+        run: &RunId,
+        account: Account,
+        input: Amount,
+        caps: &Budget,
+        now: Millis,
+    ) -> Result<Held, Error> {
+        let (role, firing_cap, head) = (account.role, account.firing_cap, account.head(run).clone());
+        let in_flight = self.in_flight.get(&head).copied().unwrap_or_default();
+        let used = self.with_family(run, account) + in_flight;
+        firing_cap.map_or(Ok(()), |cap| budget::check(Scope::Firing, cap, used, input))?;
+        budget::check(Scope::Run, caps.cap(Scope::Run), used, input)?;
         self.tallies(role, now).try_for_each(|(scope, tally)| {
             budget::check(scope, caps.cap(scope), tally.spent + tally.reserved, input)
         })?;
         self.tallies(role, now).for_each(|(_, tally)| tally.reserved = tally.reserved + input);
-        Ok(())
+        self.in_flight.insert(head.clone(), in_flight + input);
+        Ok(Held { role, head, input })
     }
 
-    pub fn release(&mut self, role: Role, input: Amount, now: Millis) {
+    pub fn release(&mut self, Held { role, head, input }: Held, now: Millis) {
         self.tallies(role, now).for_each(|(_, tally)| tally.reserved = tally.reserved - input);
+        let left = self.in_flight.remove(&head).unwrap_or_default() - input;
+        self.in_flight.extend((left.tokens > 0).then_some((head, left)));
     }
+}
+
+/// What one call in flight holds against the caps.
+#[derive(Clone)]
+pub struct Held {
+    role: Role,
+    head: RunId,
+    input: Amount,
 }
 
 fn day_of(now: Millis, zone: &TimeZone) -> Range<Millis> {
@@ -127,20 +154,38 @@ mod tests {
         time.parse::<Timestamp>().unwrap().as_millisecond()
     }
 
+    fn tokens(tokens: u64) -> Amount {
+        Amount { tokens, usd: 0.0 }
+    }
+
+    /// Against a daily cap of 100 tokens.
+    fn reserve(ledger: &mut Ledger, input: u64, now: Millis) -> Option<Held> {
+        let caps = Budget { daily_tokens: 100, ..Budget::default() };
+        ledger.reserve(&"run".into(), Account::default(), tokens(input), &caps, now).ok()
+    }
+
     #[test]
     fn the_budget_comes_back_at_local_midnight_and_counts_calls_in_flight() {
-        let caps = Budget { daily_tokens: 100, ..Budget::default() };
-        let tokens = |tokens| Amount { tokens, usd: 0.0 };
         // The clocks go forward on this day, so it has 23 hours.
         let (noon, late, midnight) =
             (at("2027-03-14T16:00Z"), at("2027-03-15T03:59Z"), at("2027-03-15T04:00Z"));
         let mut ledger = Ledger::new(TimeZone::posix("EST5EDT,M3.2.0,M11.1.0").unwrap(), noon);
         ledger.add(Role::Guest, tokens(50), noon);
-        assert!(ledger.reserve(Role::Owner, tokens(30), &caps, noon).is_ok());
-        assert!(ledger.reserve(Role::Owner, tokens(30), &caps, noon).is_err());
-        ledger.release(Role::Owner, tokens(30), noon);
-        assert!(ledger.reserve(Role::Owner, tokens(51), &caps, late).is_err());
-        assert!(ledger.reserve(Role::Owner, tokens(51), &caps, at("2027-03-01T00:00Z")).is_err());
-        assert!(ledger.reserve(Role::Owner, tokens(100), &caps, midnight).is_ok());
+        let held = reserve(&mut ledger, 30, noon).unwrap();
+        assert!(reserve(&mut ledger, 30, noon).is_none());
+        ledger.release(held, noon);
+        assert!(ledger.in_flight.is_empty());
+        assert!(reserve(&mut ledger, 51, late).is_none());
+        assert!(reserve(&mut ledger, 100, midnight).is_some());
+    }
+
+    #[test]
+    fn a_clock_that_is_set_back_gives_no_budget_but_the_next_midnight_does() {
+        let mut ledger = Ledger::new(TimeZone::UTC, at("2030-03-14T00:30Z"));
+        ledger.add(Role::Owner, tokens(100), at("2030-03-14T00:30Z"));
+        for now in ["2030-03-13T23:30Z", "2030-03-14T00:01Z", "2027-01-01T12:00Z"] {
+            assert!(reserve(&mut ledger, 1, at(now)).is_none(), "{now}");
+        }
+        assert!(reserve(&mut ledger, 100, at("2027-01-02T00:00Z")).is_some());
     }
 }

@@ -2,7 +2,6 @@
 
 use super::{Router, Spent};
 use crate::actors::now;
-use crate::engine::budget::Amount;
 use crate::engine::record::Spend;
 use crate::protocol::{Error, ErrorCode, Usage};
 use crate::providers::media::Made;
@@ -20,16 +19,26 @@ impl Handler<Order> for Router {
 
     fn handle(&mut self, order: Order, _: &mut Context<Self>) -> Self::Result {
         let Order { model, job, session, run, account } = order;
-        let head = account.parent.as_ref().map_or(&run, |(parent, _)| parent).clone();
-        let (role, spent, held) = (account.role, account.spent, Amount::from(&model.estimate(&job)));
-        if let Err(error) = self.reserve(&run, account, held) {
-            return Box::pin(fut::ready((Err(error), Usage::default())));
-        }
-        self.ledger.hold_for_family(&head, spent, held);
+        let (head, role, spent) = (account.head(&run).clone(), account.role, account.spent);
+        let (estimate, caps) = (model.estimate(&job), &self.source.config().budget);
+        let held = match self.ledger.reserve(&run, account, (&estimate).into(), caps, now()) {
+            Ok(held) => held,
+            Err(error) => return Box::pin(fut::ready((Err(error), Usage::default()))),
+        };
+        self.ledger.begin_family(&head, spent);
         let (db, mut waits) =
             (self.db.clone(), self.source.config().retry.rate_limit_waits_s.clone().into_iter());
         let call = async move {
             let (job, began) = (Arc::new(job), now());
+            let (name, kind) = (model.name.clone(), Default::default());
+            let expected = Spend { model: name, kind, role, usage: estimate, estimated: true, elapsed_ms: 0 };
+            // The provider bills a call that a crash interrupts, so its row comes first.
+            let (row_of, row) = ((session.clone(), run.clone()), expected.clone());
+            let note = move |db: &_| store::usage::insert(db, &row_of.0, &row_of.1, &row, &[], began);
+            let row = match db.write(Durability::Flushed, note).await {
+                Ok(row) => row,
+                Err(error) => return (Err(error.into()), Usage::default()),
+            };
             let attempt = loop {
                 let attempt = model.attempt(&job).await;
                 match attempt.busy.filter(|asked| *asked <= LONGEST_WAIT).zip(waits.next()) {
@@ -38,19 +47,18 @@ impl Handler<Order> for Router {
                 }
             };
             let (usage, estimated, elapsed_ms) = (attempt.usage, attempt.is_estimate, now() - began);
-            let (name, reason) = (model.name.clone(), attempt.result.as_ref().err());
-            tracing::info!(model = name.as_str(), medium = %job.medium(), ms = elapsed_ms, reason, "media call");
-            let spend = Spend { model: name, kind: Default::default(), role, usage, estimated, elapsed_ms };
+            let reason = attempt.result.as_ref().err();
+            tracing::info!(model = model.name.as_str(), medium = %job.medium(), ms = elapsed_ms, reason, "media call");
+            let spend = Spend { usage, estimated, elapsed_ms, ..expected.clone() };
             crate::actors::metrics::model_call(&spend, if reason.is_none() { "ok" } else { "failed" });
-            let record = move |db: &_| store::usage::insert(db, &session, &run, &spend, &[], now());
-            if let Err(error) = db.write(Durability::Committed, record).await {
-                tracing::error!(%error, "cannot record what a media call cost");
-            }
+            drop(db.insist(Durability::Committed, move |db| {
+                store::usage::retract(db, row, &session, &expected, began)?;
+                store::usage::insert(db, &session, &run, &spend, &[], began)
+            }));
             (attempt.result.map_err(|why| Error::new(ErrorCode::Provider, why)), usage)
         };
         Box::pin(call.into_actor(self).map(move |(made, usage), router, ctx| {
-            router.ledger.release(role, held, now());
-            router.ledger.release_for_family(&head, held);
+            router.ledger.release(held, now());
             router.handle(Spent(role, head, (&usage).into()), ctx);
             (made, usage)
         }))

@@ -42,7 +42,7 @@ pub(super) async fn conduct(agent: Agent, id: i64, slots: Arc<Slots>, stop: Canc
         };
         tracing::error!(firing = id, %error, "a firing is held up");
         fatal = (attempt >= ATTEMPTS).then_some(error);
-        tokio::time::sleep(Duration::from_secs((attempt * 5).min(60))).await;
+        agent.db().pause(Duration::from_secs((attempt * 5).min(60))).await;
     }
 }
 
@@ -160,7 +160,7 @@ impl Work<'_> {
         db.write(Durability::Flushed, move |db| firings::set_checked(db, id, &Checked::Started)).await?;
         let checked = check::run(self.agent, (&self.session, &self.run), setup.clone(), line).await?;
         let stored = checked.clone();
-        db.write(Durability::Committed, move |db| firings::set_checked(db, id, &stored)).await?;
+        db.insist(Durability::Committed, move |db| firings::set_checked(db, id, &stored)).await?;
         Ok(Some(checked))
     }
 

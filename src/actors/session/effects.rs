@@ -26,6 +26,8 @@ const LONGEST_SLEEP: Millis = 60_000;
 pub(super) struct Running {
     /// Dropping a guard stops its effect.
     tasks: Vec<(Ticket, DropGuard)>,
+    /// The latest that was only a wait.
+    timer: Option<Ticket>,
     /// From a route until its call's spending has been reported, so that the caps never miss it.
     pub lease: Option<Rc<Lease>>,
     span: Option<(RunId, Span)>,
@@ -34,6 +36,12 @@ pub(super) struct Running {
 impl Running {
     pub fn stop_unless(&mut self, wanted: impl Fn(Ticket) -> bool) {
         self.tasks.retain(|(ticket, _)| wanted(*ticket));
+        self.timer.take_if(|ticket| !wanted(*ticket));
+    }
+
+    /// Whether anything would be lost by stopping them.
+    pub fn are_at_work(&self) -> bool {
+        self.tasks.iter().any(|(ticket, _)| Some(*ticket) != self.timer)
     }
 
     fn span(&mut self, session: &SessionId, run: &RunId) -> Span {
@@ -75,6 +83,7 @@ impl Session {
         let returned = move |value| Input::Returned { ticket, value };
         let work = match effect {
             Effect::Wake { at } => {
+                self.effects.timer = Some(ticket);
                 let wait = Duration::from_millis((at - now()).clamp(0, LONGEST_SLEEP) as u64);
                 tokio::time::sleep(wait).map(move |()| returned(Returned::Woke)).boxed_local()
             }
@@ -87,6 +96,7 @@ impl Session {
                     .boxed_local()
             }
             Effect::Route(query, account) => {
+                self.effects.lease = None;
                 let pick = Pick(asker(account), query);
                 let picked = self.services.router.send(pick).into_actor(self);
                 // The answer carries the lease, which the engine cannot.

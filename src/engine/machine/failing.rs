@@ -3,7 +3,7 @@
 use super::Engine;
 use super::asking::Asking;
 use crate::engine::history::Cut;
-use crate::engine::ladder::Remedy;
+use crate::engine::ladder::{Absence, Remedy};
 use crate::engine::model::{Failure, FailureKind};
 use crate::engine::record::Record;
 use crate::protocol::*;
@@ -81,8 +81,13 @@ impl Engine {
 
     /// No model is left that has not failed.
     pub(super) fn exhausted(&mut self, unhealthy: &[String]) {
-        let ladder = &self.run().ladder;
-        if let Some((model, failure, at)) = ladder.last_resort(&self.rules.retry, self.now) {
+        let (run, ladder) = (self.run(), &self.run().ladder);
+        let absence = if run.rounds > 0 || run.setup.mandate.is_some() {
+            Absence::WaitedOut
+        } else {
+            Absence::Reported
+        };
+        if let Some((model, failure, at)) = ladder.last_resort(&self.rules.retry, absence, self.now) {
             let notice = format!("{failure} {}", self.trying_again(at));
             return self.record(Record::Switched { to: model.clone(), not_before: Some(at), notice });
         }

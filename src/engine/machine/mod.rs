@@ -177,7 +177,7 @@ impl Engine {
         let Some(run) = &self.state.run else { return };
         if self.waits_for_subagent()
             || self.state.question().is_some()
-            || run.ladder.not_before.is_some_and(|until| until > self.now)
+            || run.ladder.not_before(self.now).is_some()
         {
             return;
         }

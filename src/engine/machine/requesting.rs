@@ -14,7 +14,7 @@ use crate::protocol::*;
 impl Engine {
     /// Between rounds: takes in what is due, and asks the router which model is to go on.
     pub(super) fn next_request(&mut self) {
-        if let Some(at) = self.run().ladder.not_before.filter(|at| *at > self.now) {
+        if let Some(at) = self.run().ladder.not_before(self.now) {
             return self.start_awaited(Effect::Wake { at }, Awaited::Timer);
         }
         if self.run().stopping.is_none() {

@@ -10,7 +10,7 @@ use crate::actors::{Agent, now};
 use crate::config::{ChatConfig, NetworkConfig};
 use crate::courier::Dispatch;
 use crate::frontends::commands::Command;
-use crate::protocol::{BotState, BotStatus, Role};
+use crate::protocol::{BotState, BotStatus, Error, Role};
 use crate::secrets::{self, Secret};
 use crate::store::chat::{inbox, outbox, pairing, rooms};
 use crate::store::{Durability, StoreError};
@@ -51,6 +51,8 @@ pub struct Describe;
 #[rtype("()")]
 enum Arrived {
     Admitted(Admitted),
+    /// It cannot be stored yet.
+    Held(Box<platform::Message>, Error),
     /// With the presser's role. The sender is dropped once the press has been stored.
     Press(Press, Option<Role>, oneshot::Sender<()>),
 }
@@ -156,7 +158,8 @@ async fn open(desk: Desk, setting: Setting) -> Result<(Arc<dyn platform::Platfor
         let (deliveries, letters) = (outbox::waiting(db, kind.prefix)?, inbox::waiting(db, kind.prefix)?);
         Ok(Work { rooms: rooms::of_platform(db, kind.name)?, deliveries, letters })
     };
-    let work = desk.agent.db().write(Durability::Committed, load).await.map_err(|error| error.to_string())?;
+    let work =
+        desk.agent.db().insist(Durability::Committed, load).await.map_err(|error| error.to_string())?;
     Ok((platform, work))
 }
 
@@ -231,6 +234,10 @@ impl Handler<Arrived> for Bot {
             Arrived::Admitted(Admitted::Answered(delivery)) => {
                 return self.dispatch(Dispatch(delivery, None));
             }
+            Arrived::Held(message, error) => {
+                let Some((line, _)) = self.line.clone() else { return };
+                return drop(actix::spawn(async move { line.say_held(&message, &error).await }));
+            }
             Arrived::Press(press, role, stored) => (press, role, stored),
         };
         let Some(line) = self.line.as_ref().map(|(line, _)| line.clone()) else { return };
@@ -295,7 +302,7 @@ impl Desk {
 }
 
 fn unstored(error: StoreError) -> Fault {
-    Fault::Unreachable(crate::protocol::Error::from(error).message)
+    Fault::Unreachable(Error::from(error).message)
 }
 
 #[async_trait]
@@ -338,8 +345,17 @@ impl Desk {
         for arrival in arrivals {
             match arrival {
                 Arrival::Message(message) => {
+                    let held = Box::new(message.clone());
                     let admit = move |db: &_| admission::admit(db, kind, message, now());
-                    if let Some(admitted) = db.write(Durability::Committed, admit).await? {
+                    let admitted = match db.write(Durability::Committed, admit.clone()).await {
+                        // Discord would not offer it again, in a channel that has no cursor yet.
+                        Err(error) if error.stops_all_writes() => {
+                            self.bot.do_send(Arrived::Held(held, error.into()));
+                            db.insist(Durability::Committed, admit).await
+                        }
+                        admitted => admitted,
+                    };
+                    if let Some(admitted) = admitted? {
                         self.bot.do_send(Arrived::Admitted(admitted));
                     }
                 }
@@ -351,6 +367,6 @@ impl Desk {
                 }
             }
         }
-        db.write(Durability::Flushed, |_| Ok(())).await
+        db.insist(Durability::Flushed, |_| Ok(())).await
     }
 }

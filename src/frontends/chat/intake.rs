@@ -92,7 +92,7 @@ pub async fn take(
             Err(error) => tracing::warn!(%origin, %error, "cannot take a chat message yet"),
         }
         (standing.turn, failures, letter.begun) = (Turn::Again, failures + 1, true);
-        tokio::time::sleep(super::pace::backoff(Duration::from_secs(1), failures)).await;
+        line.agent.db().pause(super::pace::backoff(Duration::from_secs(1), failures)).await;
     }
 }
 

@@ -153,7 +153,8 @@ pub fn offer(agent: &Agent, chat: Origin, question: &Question) {
             None => Some(run),
         };
         let Some(run) = asking else { return Ok(()) };
-        agent.deliver(chat, String::new(), Parcel::Run { run, show: Show::Questions }).await
+        let parcel = Parcel::Run { run, show: Show::Questions };
+        agent.db().outlast(|| agent.deliver(chat.clone(), String::new(), parcel.clone())).await
     };
     actix::spawn(async {
         offered.await.inspect_err(|error| tracing::error!(%error, "cannot put a question to a chat"))
@@ -177,7 +178,7 @@ pub async fn follow(
             Err(error) => tracing::warn!(%run, %error, "cannot follow a run for a chat"),
         }
         report(Heard::Stage(Stage::Stalled));
-        tokio::time::sleep(super::pace::backoff(Duration::from_secs(1), failures)).await;
+        agent.db().pause(super::pace::backoff(Duration::from_secs(1), failures)).await;
     }
 }
 

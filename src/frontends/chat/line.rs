@@ -5,7 +5,7 @@ use super::platform::*;
 use super::sheets::Call;
 use crate::actors::Agent;
 use crate::config::ChatConfig;
-use crate::protocol::{Origin, Role};
+use crate::protocol::{Error, Origin, Role};
 use crate::store::{self, chat::pairing};
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -112,6 +112,18 @@ impl Line {
         let role =
             move |db: &_| pairing::role_of(db, platform, &user, group.as_ref().map(|group| &*group.id));
         self.agent.db().read(role).await
+    }
+
+    /// Tells a paired sender that their message waits for the database, and so does without the outbox.
+    pub async fn say_held(&self, message: &Message, error: &Error) {
+        let (Ok(Some(role)), true) = (self.role_of(message).await, message.addressed) else { return };
+        let why = if role == Role::Owner && message.place.group.is_none() { &*error.message } else { "" };
+        let text = format!("⚠️ I can't take your message just now, and will as soon as I can. {why}");
+        let (text, format) = (text.trim_end().into(), Format::Plain);
+        let note = Outgoing { text, format, buttons: Vec::new(), reply_to: None, silent: false };
+        if let Err(fault) = self.within(1, self.platform().send(&message.place.address, &note)).await {
+            tracing::debug!(%fault, "cannot say that a message is held");
+        }
     }
 
     pub async fn typing(&self, at: &Address) -> Result<(), Fault> {

@@ -35,6 +35,8 @@ pub enum Fault {
         probes: u32,
     },
     CutShort,
+    /// Bytes that no text holds, between the events of a stream.
+    Garbled,
     Malformed(serde_json::Error),
     /// The start of a body that is no reply in this wire format.
     Foreign(String),
@@ -101,6 +103,7 @@ impl Fault {
             Self::CutShort => {
                 (Transient, "ended its stream before the reply was complete. Try again.".into())
             }
+            Self::Garbled => (Transient, "sent a reply that is garbled. Try again.".into()),
             Self::Malformed(error) => (
                 Transient,
                 format!("sent a reply that cannot be read: {} Try again.", quote(&error.to_string())),

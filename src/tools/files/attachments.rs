@@ -51,7 +51,7 @@ pub fn take_in(
         if let Some(path) = &path {
             std::fs::create_dir_all(folder)
                 .and_then(|()| std::fs::write(path, &data))
-                .map_err(|error| refuse(&error))?;
+                .map_err(|error| Error { code: ErrorCode::Storage, ..refuse(&error) })?;
         }
         attached.push(Attached { name, path, heard: None });
     }

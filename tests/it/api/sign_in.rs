@@ -28,6 +28,15 @@ fn errand_web_starts_the_daemon_and_opens_a_link_that_works_once() {
 }
 
 #[test]
+fn a_link_from_a_clock_that_was_ahead_does_not_work() {
+    let (mut errand, _model) = start([]);
+    errand.set_env("BROWSER", "true");
+    let link = errand.cli(&["web"]).run().exits(0).stdout;
+    errand.tamper("UPDATE sign_ins SET expires_at = expires_at + 3600000");
+    exchange(&errand, &link).error(401, "unauthorized");
+}
+
+#[test]
 fn a_sign_in_is_stored_hashed_and_lasts_until_the_token_changes() {
     let (mut errand, _model) = start([]);
     let browser = Browser::sign_in(&errand);

@@ -99,7 +99,7 @@ fn budgets_stop_a_call_before_it_is_made() {
 }
 
 #[test]
-fn a_call_that_a_crash_interrupts_is_not_made_again() {
+fn a_call_that_a_crash_interrupts_is_billed_by_estimate_and_not_made_again() {
     let (mut errand, model, vendor) = studio("openai", "", [draw(), say("I cannot tell.")]);
     let _held = vendor.hold_next();
     let run = errand.begin_trusted("draw").run_id();
@@ -107,7 +107,7 @@ fn a_call_that_a_crash_interrupts_is_not_made_again() {
     errand.kill_and_restart();
     errand.wait(&run).done();
     assert_has(model.last().result(), &["unknown"]);
-    assert_eq!(vendor.calls().len(), 1);
+    assert_eq!((vendor.calls().len(), costs(&errand)), (1, vec![Some(45_015)]));
 }
 
 #[test]
@@ -118,7 +118,9 @@ fn a_call_that_is_cancelled_is_still_billed() {
     vendor.await_call();
     errand.cancel(&run).is("cancelled");
     held.release();
-    assert_eq!(poll("the usage row", || costs(&errand).pop()), Some(30_500));
+    poll("the cost in place of its estimate", || (costs(&errand) == [Some(30_500)]).then_some(()));
+    let sums = "SELECT calls, CAST(round(total(cost_usd) * 1e6) AS INT) FROM usage_totals WHERE model LIKE 'vendor/%'";
+    assert_eq!(errand.database().query_row(sums, (), |row| row.try_into()), Ok((1, 30_500)));
 }
 
 #[test]

@@ -54,7 +54,7 @@ fn stored(errand: &Errand, name: &str) -> Option<String> {
 }
 
 /// Overwrites the first page of the journal's table, which opening the database does not read.
-fn damage_a_page(database: &std::path::Path) {
+pub fn damage_a_page(database: &std::path::Path) {
     use std::os::unix::fs::FileExt;
     let db = rusqlite::Connection::open(database).unwrap();
     let page: u32 = db

@@ -128,13 +128,13 @@ impl Room {
         }
     }
 
-    /// Queues a write at once, so that it is committed before any that follows. If it fails, the
+    /// Queues a write at once, so that it is committed before any that follows. Until then, the
     /// work that it records is found undone after a restart.
     fn record<F>(&self, write: F) -> impl Future<Output = ()> + use<F>
     where
-        F: FnOnce(&rusqlite::Connection) -> store::Result<()> + Send + 'static,
+        F: FnOnce(&rusqlite::Connection) -> store::Result<()> + Clone + Send + 'static,
     {
-        let written = self.line.agent.db().write(Durability::Committed, write);
+        let written = self.line.agent.db().insist(Durability::Committed, write);
         async {
             _ = written.await.inspect_err(|error| tracing::error!(%error, "cannot store a chat's state"))
         }
@@ -232,7 +232,10 @@ impl Room {
     fn answer(&self, question: QuestionId, answer: Answer, note: Option<Note>) {
         let agent = self.line.agent.clone();
         actix::spawn(async move {
-            if let (Err(error), Some(note)) = (agent.answer(question, answer).await, note) {
+            let attempt = || agent.answer(question.clone(), answer.clone());
+            // With nobody to tell, nobody would give the answer again.
+            let Some(note) = note else { return drop(agent.db().outlast(attempt).await) };
+            if let Err(error) = attempt().await {
                 let is_closed = matches!(error.code, ErrorCode::Conflict | ErrorCode::NotFound);
                 let _ = note.send(if is_closed { CLOSED.into() } else { error.message });
             }
