@@ -7,7 +7,8 @@ mod program;
 pub(super) use program::fingerprint;
 
 use super::files::place::one_line;
-use super::sandbox::{self, Policy, Protection, Request};
+use super::output::Spool;
+use super::sandbox::{self, Policy, Protection, Request, Sight};
 use super::{CallContext, Tool, ToolError, blocking};
 use crate::config::SandboxConfig;
 use crate::engine::tool::{Class, Need, Output, Plan, Risk, Touches};
@@ -140,9 +141,10 @@ impl Tool for RunCommand {
         let request = args.request(cx).map_err(cannot_run)?;
         let protection = sandbox::protection(&self.config);
         let sandboxed = matches!(protection, Protection::Sandbox(_));
-        let policy = sandboxed.then(|| Policy::new(&args.usual(), &self.config, cx));
-        let policy = policy.transpose().map_err(cannot_run)?;
-        let fingerprint = program::check(&args.argv, policy.as_ref(), &request, cx)?;
+        let usual = args.usual();
+        let sight =
+            sandboxed.then(|| Sight::new(&usual, &self.config, cx)).transpose().map_err(cannot_run)?;
+        let fingerprint = program::check(&args.argv, sight.as_ref(), &request, cx)?;
 
         let mut details = vec![format!("In {}", one_line(&cx.work_dir.to_string_lossy()))];
         let risk = match &protection {
@@ -152,7 +154,11 @@ impl Tool for RunCommand {
                     false => "Sandboxed, without network".into(),
                 });
                 details.extend(opened(&request));
-                if request == args.usual() { Risk::Contained } else { Risk::Wide }
+                let credentials = program::credentials(&args.argv, cx);
+                details.extend(
+                    credentials.iter().map(|name| format!("{} may hold credentials", one_line(name))),
+                );
+                if request == usual && credentials.is_empty() { Risk::Contained } else { Risk::Wide }
             }
             Protection::Disabled => {
                 details.push(unsandboxed("sandbox.enabled = false"));
@@ -186,35 +192,18 @@ impl Tool for RunCommand {
                 context.check_cleared(&Need::Approval(Risk::Wide, now)).map_err(io::Error::other)?;
             }
             dotenv::learn_secrets(&context.work_dir);
-            let redirect = sandbox::RedirectWatch::start(&context);
             let mut launch = sandbox::launch(&args.argv, &request, &config, &context)?;
             args.bundled.map(|bundled| launch.feed(bundled.input)).transpose()?;
-            let output = launch.merge_output()?;
-            Ok((launch.spawn()?, output, redirect))
+            let (output, watch) = (launch.merge_output()?, launch.watch.clone());
+            Ok((launch.spawn()?, output, watch))
         };
-        let (process, output, _redirect) = blocking(move || start().map_err(cannot_run)).await?;
+        let (process, output, watch) = blocking(move || start().map_err(cannot_run)).await?;
         let (spool, ending) = capture::until_end(process, output, limit, cx).await?;
 
         let (config, context) = (self.config.clone(), cx.clone());
         blocking(move || {
-            Ok(match ending {
-                Ending::Exited(status) if status.success() => {
-                    let text = spool.finish("");
-                    Output::text(if text.is_empty() { NO_OUTPUT.into() } else { text })
-                }
-                Ending::Exited(status) => {
-                    // As a shell reports a signal, and as bubblewrap does.
-                    let code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0));
-                    let advice = advice(spool.recent(4096), &config, &context).unwrap_or_default();
-                    Output::error(spool.finish(&format!("{advice}[exit code {code}]")))
-                }
-                Ending::TimedOut => Output::error(spool.finish(&format!(
-                    "[timed out after {} s and was killed; timeout_s allows up to {MAX_TIMEOUT_S}]",
-                    limit.as_secs_f64()
-                ))),
-                Ending::Cancelled => Output::error(spool.finish("[cancelled]")),
-                Ending::Lost(error) => Output::error(spool.finish(&format!("[no exit code: {error}]"))),
-            })
+            let undone = watch.map(|watch| watch.restore()).unwrap_or_default();
+            Ok(report(spool, ending, &undone, limit, &config, &context))
         })
         .await
     }
@@ -222,6 +211,42 @@ impl Tool for RunCommand {
     fn timeout(&self, args: &Args) -> Option<Duration> {
         Some(args.time_limit().ok()? + WIND_DOWN)
     }
+}
+
+/// A command's result. `undone` tells of its changes to git's own files.
+fn report(
+    spool: Spool,
+    ending: Ending,
+    undone: &[String],
+    limit: Duration,
+    config: &SandboxConfig,
+    cx: &CallContext,
+) -> Output {
+    let undone = match undone {
+        [] => String::new(),
+        lines => format!(
+            "[Changing git's config or hooks needs write_paths [\".git\"]. {} Tell the user.]\n",
+            crate::text::brief(&lines.join(" "), 400)
+        ),
+    };
+    let end = match ending {
+        Ending::Exited(status) if status.success() => {
+            let text = spool.finish(undone.trim_end());
+            return Output::text(if text.is_empty() { NO_OUTPUT.into() } else { text });
+        }
+        Ending::Exited(status) => {
+            // As a shell reports a signal, and as bubblewrap does.
+            let code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0));
+            format!("{}[exit code {code}]", advice(spool.recent(4096), config, cx).unwrap_or_default())
+        }
+        Ending::TimedOut => format!(
+            "[timed out after {} s and was killed; timeout_s allows up to {MAX_TIMEOUT_S}]",
+            limit.as_secs_f64()
+        ),
+        Ending::Cancelled => "[cancelled]".into(),
+        Ending::Lost(error) => format!("[no exit code: {error}]"),
+    };
+    Output::error(spool.finish(&(undone + &end)))
 }
 
 /// The exit code and the output in a command's result, if the command ran to its end.

@@ -3,6 +3,7 @@
 
 mod supervisor;
 
+use super::sandbox::GitWatch;
 use crate::home::Env;
 use std::ffi::OsStr;
 use std::io::{self, PipeReader, Read};
@@ -11,6 +12,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Arc;
 use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
 
@@ -24,6 +26,8 @@ pub struct Launch {
     pub(super) confine: Option<Confine>,
     /// Removed when the process has ended, even if the daemon has died by then.
     pub(super) temp: Option<TempDir>,
+    /// Held until the process has ended, even if its call is dropped before.
+    pub(super) watch: Option<Arc<GitWatch>>,
 }
 
 impl Launch {
@@ -32,7 +36,7 @@ impl Launch {
         let mut command = Command::new(program);
         command.current_dir(dir).env_clear().envs(env);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        Self { command, confine: None, temp: None }
+        Self { command, confine: None, temp: None, watch: None }
     }
 
     /// Sends standard output and error down one pipe, which keeps them in the order written.
@@ -59,7 +63,7 @@ impl Launch {
         if let Some(temp) = &mut self.temp {
             temp.disable_cleanup(true);
         }
-        Ok(Process { supervisor, lifeline, report: Vec::new() })
+        Ok(Process { supervisor, lifeline, report: Vec::new(), watch: self.watch })
     }
 }
 
@@ -70,6 +74,7 @@ pub struct Process {
     lifeline: UnixStream,
     /// What the supervisor has sent: in the end, the process's wait status.
     report: Vec<u8>,
+    watch: Option<Arc<GitWatch>>,
 }
 
 impl Process {
@@ -113,8 +118,10 @@ impl Drop for Process {
     fn drop(&mut self) {
         if let Some(mut supervisor) = self.supervisor.take() {
             self.kill();
+            let watch = self.watch.take();
+            let reap = move || drop((supervisor.wait(), watch));
             // Clearing up can be slow. With no thread to be had, the cost is one zombie.
-            let _ = std::thread::Builder::new().name("reaper".into()).spawn(move || supervisor.wait());
+            let _ = std::thread::Builder::new().name("reaper".into()).spawn(reap);
         }
     }
 }

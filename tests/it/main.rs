@@ -35,6 +35,7 @@ mod recovery;
 mod retention;
 mod routing;
 mod runaway;
+#[cfg(target_os = "linux")]
 mod sandbox;
 mod schedules;
 mod seatbelt;

@@ -269,6 +269,67 @@ async fn under_bubblewrap_what_runs_later_is_read_only_unless_named() {
 }
 
 #[actix::test]
+async fn under_landlock_a_change_to_what_git_runs_is_set_aside_when_the_command_ends() {
+    let shell = Shell::under(SandboxBackend::Landlock);
+    shell.outside(NEW_REPOSITORY);
+    shell.outside("mkdir -p .git/hooks; echo good >.git/hooks/pre-push; chmod +x .git/hooks/pre-push");
+    let obeyed = || shell.outside("git config --local -l; cd .git/hooks; ls -F | grep -vF .; cat pre-push");
+    let before = obeyed();
+    for script in [
+        "echo bad >.git/hooks/pre-commit",
+        "echo bad >>.git/hooks/pre-push",
+        "rm .git/hooks/pre-push",
+        "git config core.fsmonitor bad",
+        "mkdir own; echo bad >own/pre-push; rm -r .git/hooks; ln -s ../own .git/hooks",
+    ] {
+        assert!(shell.ok(script).await.contains("needs write_paths"), "{script}");
+        assert_eq!(obeyed(), before, "{script}");
+    }
+    assert!(shell.outside("cat .git/config.set-aside-*").contains("fsmonitor = bad"));
+
+    assert_eq!(shell.ok("git checkout -qb next --track @; echo done").await, "done\n");
+    shell.call(json!({"argv": ["git", "config", "a.b", "c"], "write_paths": [".git"]})).await;
+    assert_eq!(shell.outside("git config a.b; git config branch.next.remote"), "c\n.\n");
+    shell.ok("mv .git own/git; ln -s own/git .git").await;
+    assert!(!shell.work(".git").exists() && shell.work("own/git/config").exists());
+}
+
+#[actix::test]
+async fn a_redirect_of_git_outlasts_neither_its_command_nor_a_call_that_is_dropped() {
+    for shell in Shell::sandboxed() {
+        shell.outside(NEW_REPOSITORY);
+        let redirect = shell.work(".git/commondir");
+        assert!(shell.ok("echo ../own >.git/commondir").await.contains("set aside"));
+        assert!(!redirect.exists());
+        let planted = async {
+            while !redirect.exists() {
+                tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+            }
+        };
+        tokio::select! {
+            output = shell.sh("while :; do echo ../own >.git/commondir; sleep 0.01; done") => panic!("{output:?}"),
+            () = planted => {}
+        }
+        crate::support::wait::poll("the redirect to go", || (!redirect.exists()).then_some(()));
+    }
+}
+
+#[actix::test]
+async fn a_command_that_names_a_credential_file_of_the_work_directory_is_asked_about() {
+    let shell = Shell::under(SandboxBackend::Bubblewrap);
+    for name in ["work/.env", "work/certs/site.key", "work/.env.example"] {
+        shell.put(name, "dummy");
+    }
+    for (script, risk) in [
+        ("base64 <.env", Risk::Wide),
+        ("cp certs/site.key a", Risk::Wide),
+        ("cat .env.example absent.key", Risk::Contained),
+    ] {
+        assert_eq!(shell.confirmation(json!({"argv": ["sh", "-c", script]})).0, risk, "{script}");
+    }
+}
+
+#[actix::test]
 async fn what_one_command_plants_does_not_widen_the_next() {
     for mut shell in Shell::sandboxed() {
         shell.outside(&format!(

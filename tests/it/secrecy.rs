@@ -117,7 +117,13 @@ fn no_tool_reaches_errands_own_files_in_any_mode() {
 #[test]
 fn a_command_can_read_the_projects_env_file_but_the_model_does_not_see_its_secrets() {
     let (errand, model) = start([shell("cat .env"), say("Done.")]);
-    errand.write(".env", "export DB_PASSWORD='hunter2hunter2' # ours\r\nKEY_MODE=development\n");
+    errand.write(
+        ".env",
+        "export DB_PASSWORD='hunter2hunter2' # ours\r\nKEY_MODE=development\nDB=pg://me:swordfish4711@db/a",
+    );
     errand.send_trusted("go").done();
-    assert_has(model.last().result(), &["DB_PASSWORD='[secret hidden", "KEY_MODE=development"]);
+    assert_has(
+        model.last().result(),
+        &["DB_PASSWORD='[secret hidden", "KEY_MODE=development", "me:[secret hidden"],
+    );
 }

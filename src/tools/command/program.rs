@@ -1,7 +1,8 @@
 //! The files that an argv runs: whether its program is there, and a fingerprint of it and its scripts.
 
 use crate::text;
-use crate::tools::sandbox::{Access, Policy, Request, resolved};
+use crate::tools::files::place::is_credential_name;
+use crate::tools::sandbox::{Request, Sight, resolved};
 use crate::tools::{CallContext, ToolError};
 use sha2::{Digest, Sha256};
 use std::collections::BTreeSet;
@@ -22,11 +23,11 @@ const SHELL_ONLY: &str =
 const MAX_HASHED_BYTES: u64 = 256 << 10;
 
 /// Checks that `argv` can start, and returns a digest that changes when a file that it runs does.
-/// `policy` is the sandbox's without `request`; what it hides is not looked at, so that an error
+/// `sight` is the sandbox's without `request`; what it hides is not looked at, so that an error
 /// tells the model nothing about it.
 pub fn check(
     argv: &[String],
-    policy: Option<&Policy>,
+    sight: Option<&Sight>,
     request: &Request,
     cx: &CallContext,
 ) -> Result<String, ToolError> {
@@ -38,7 +39,7 @@ pub fn check(
             r#"`cd` is not a program, and every command starts in the work directory. Use absolute paths, or ["sh","-c","cd DIR && ..."]."#,
         ));
     }
-    let shown = |path: &Path| policy.is_none_or(|policy| policy.access(path) != Access::Hidden);
+    let shown = |path: &Path| sight.is_none_or(|sight| sight.shows(path));
     let requested = |path: &Path| request.write_paths.iter().any(|open| path.starts_with(open));
     let program = if name.contains('/') { Some(cx.work_dir.join(name)) } else { on_path(name, cx) };
     let program = program.ok_or_else(|| missing(name))?;
@@ -117,6 +118,17 @@ fn scripts(argv: &[String], cx: &CallContext) -> BTreeSet<PathBuf> {
         previous = word;
     }
     scripts
+}
+
+/// The work directory's credential files that `argv` names. The sandbox shows them, since a
+/// project's tests may load them; one that is asked for by name is asked about, as any read of it is.
+pub fn credentials(argv: &[String], cx: &CallContext) -> BTreeSet<String> {
+    let is_credential = |word: &String| {
+        Path::new(word).file_name().is_some_and(is_credential_name)
+            && resolved(&cx.work_dir.join(word))
+                .is_some_and(|path| path.starts_with(&cx.work_dir) && path.is_file())
+    };
+    argv.iter().flat_map(|argument| words(argument)).filter(is_credential).collect()
 }
 
 /// `argument` itself, and its parts if it is a piece of shell or an `--option=value`.

@@ -61,25 +61,6 @@ impl Repository {
     }
 }
 
-/// A file `commondir` would make git outside the sandbox take its configuration from a folder that
-/// a command can write. No mount guards a file that does not exist, so one that appears is removed
-/// when this is dropped.
-pub struct RedirectWatch(Option<PathBuf>);
-
-impl RedirectWatch {
-    pub fn start(cx: &crate::tools::CallContext) -> Self {
-        let file = Repository::around(&cx.work_dir, &cx.home.user)
-            .map(|repository| repository.common.join("commondir"));
-        Self(file.filter(|file| file.symlink_metadata().is_err()))
-    }
-}
-
-impl Drop for RedirectWatch {
-    fn drop(&mut self) {
-        self.0.iter().for_each(|file| drop(std::fs::remove_file(file)));
-    }
-}
-
 /// The common directory, if `own` is `NAME.git/worktrees/ID` and belongs to `dot_git`.
 fn of_worktree<'a>(own: &'a Path, dot_git: &Path) -> Option<&'a Path> {
     let common = own.parent().filter(|parent| parent.ends_with("worktrees"))?.parent()?;

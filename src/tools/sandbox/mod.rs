@@ -2,6 +2,7 @@
 
 mod environment;
 mod git;
+mod git_watch;
 mod links;
 #[cfg(target_os = "linux")]
 mod linux;
@@ -11,11 +12,12 @@ pub mod seatbelt;
 mod toolchains;
 
 pub use environment::{command_env, is_standard_variable};
-pub use git::{RedirectWatch, Repository};
+pub use git::Repository;
+pub use git_watch::GitWatch;
 pub use links::resolved;
 #[cfg(target_os = "linux")]
 pub use linux::Backend;
-pub use policy::{Access, Policy, Request};
+pub use policy::{Access, Policy, Request, Sight};
 #[cfg(not(target_os = "linux"))]
 pub use seatbelt::Backend;
 
@@ -67,7 +69,9 @@ pub fn launch(
     let mut launch = match protection(config) {
         Protection::Sandbox(backend) => {
             let policy = Policy::prepare(request, temp.path(), config, cx)?;
-            backend.launch(&policy, program, &cx.work_dir, &cx.env)?
+            let mut launch = backend.launch(&policy, program, &cx.work_dir, &cx.env)?;
+            launch.watch = Some(GitWatch::start(backend, request, config, cx).into());
+            launch
         }
         Protection::Disabled | Protection::Unavailable(_) => Launch::new(program, &cx.work_dir, &cx.env),
     };

@@ -7,6 +7,7 @@ use crate::config::SandboxConfig;
 use crate::home::{Home, expand_tilde};
 use crate::tools::paths::{CREDENTIALS, GIT_EXECUTED, START_UP, SYSTEM_CREDENTIALS};
 use crate::tools::{CallContext, skills};
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -57,6 +58,12 @@ impl Request {
         };
         let write_paths = write_paths.iter().map(resolve_one).collect::<io::Result<_>>()?;
         Ok(Self { network, write_paths, bundle: None })
+    }
+
+    /// The writable paths that a person chose, here or in the configuration.
+    pub(super) fn chosen(&self, config: &SandboxConfig, user_home: &Path) -> Vec<Resolved> {
+        let configured = config.write.iter().map(|path| expand_tilde(path, user_home));
+        configured.chain(self.write_paths.clone()).filter_map(|path| resolve(&path)).collect()
     }
 }
 
@@ -137,6 +144,33 @@ impl Policy {
     }
 }
 
+/// What a command would see, for planning it. The usual program is the system's or the work
+/// directory's, and is judged without the hundreds of look-ups that a whole policy takes. Nothing
+/// runs under this: the policy is worked out afresh as the command starts.
+pub struct Sight<'a> {
+    request: &'a Request,
+    config: &'a SandboxConfig,
+    cx: &'a CallContext,
+    hidden: Vec<PathBuf>,
+    policy: OnceCell<Option<Policy>>,
+}
+
+impl<'a> Sight<'a> {
+    pub fn new(request: &'a Request, config: &'a SandboxConfig, cx: &'a CallContext) -> io::Result<Self> {
+        Ok(Self { request, config, cx, hidden: hidden(cx)?, policy: OnceCell::new() })
+    }
+
+    /// Whether a command may read the resolved `path`.
+    pub fn shows(&self, path: &Path) -> bool {
+        let is_usual =
+            [&*self.cx.work_dir, "/usr".as_ref(), "/bin".as_ref()].iter().any(|open| path.starts_with(open))
+                && !self.hidden.iter().any(|hidden| path.starts_with(hidden))
+                && !KERNEL.iter().any(|(folder, _)| path.starts_with(folder));
+        let policy = || self.policy.get_or_init(|| Policy::new(self.request, self.config, self.cx).ok());
+        is_usual || policy().as_ref().is_some_and(|policy| policy.access(path) != Access::Hidden)
+    }
+}
+
 /// A policy in the making.
 struct Draft<'a> {
     request: &'a Request,
@@ -153,9 +187,7 @@ impl<'a> Draft<'a> {
     fn new(request: &'a Request, config: &'a SandboxConfig, cx: &'a CallContext) -> Self {
         let places = Places { home: &cx.home.user, env: &cx.env };
         let repository = Repository::around(&cx.work_dir, places.home);
-        let configured = config.write.iter().map(|path| expand_tilde(path, places.home));
-        let mut writable: Vec<_> =
-            configured.chain(request.write_paths.clone()).filter_map(|path| resolve(&path)).collect();
+        let mut writable = request.chosen(config, places.home);
         let chosen = writable.iter().map(|found| found.path.clone()).collect();
         let git_dir = repository.as_ref().map(|repository| repository.common.clone());
         let usual = [cx.work_dir.to_path_buf()].into_iter().chain(git_dir);
@@ -193,14 +225,7 @@ impl<'a> Draft<'a> {
         for (folder, access) in KERNEL {
             policy.rules.entry(folder.into()).or_insert(access);
         }
-        for path in secrets(&self.places, &self.cx.home) {
-            if self.cx.work_dir.starts_with(&path) {
-                let why =
-                    format!("the work directory lies in {}, which no command may reach", path.display());
-                return Err(io::Error::other(why));
-            }
-            policy.hide(path);
-        }
+        hidden(self.cx)?.into_iter().for_each(|path| policy.hide(path));
         // The only parts of Errand's home that a command sees.
         let is_open =
             |folder: &PathBuf| folder.starts_with(home.skills()) || folder.starts_with(home.tools());
@@ -242,6 +267,18 @@ impl<'a> Draft<'a> {
             .chain(git)
             .chain([self.cx.work_dir.join(".envrc")])
             .filter_map(|path| to_guard(&path))
+    }
+}
+
+/// The [`secrets`], which must not hold the work directory.
+fn hidden(cx: &CallContext) -> io::Result<Vec<PathBuf>> {
+    let paths: Vec<_> = secrets(&Places { home: &cx.home.user, env: &cx.env }, &cx.home).collect();
+    match paths.iter().find(|path| cx.work_dir.starts_with(path)) {
+        Some(path) => Err(io::Error::other(format!(
+            "the work directory lies in {}, which no command may reach",
+            path.display()
+        ))),
+        None => Ok(paths),
     }
 }
 

@@ -105,6 +105,10 @@ impl Backend {
         Some("This sandbox closes /tmp and Unix sockets: use $TMPDIR. A server on loopback needs `network`.")
     }
 
+    pub fn holds_read_only(self) -> bool {
+        true
+    }
+
     /// `program` under `policy`. Further arguments go to the program.
     pub fn launch(self, policy: &Policy, program: &str, dir: &Path, env: &Env) -> io::Result<Launch> {
         let (profile, mut launch) = (Profile::of(policy), Launch::new(PROGRAM, dir, env));

@@ -43,6 +43,11 @@ impl Backend {
         (self == Self::Landlock).then(|| landlock::advice(policy, work_dir))
     }
 
+    /// Whether it can keep a path read-only inside a folder that is writable.
+    pub(super) fn holds_read_only(self) -> bool {
+        self == Self::Bubblewrap
+    }
+
     /// `program` under `policy`. Further arguments go to the program.
     pub(super) fn launch(self, policy: &Policy, program: &str, dir: &Path, env: &Env) -> io::Result<Launch> {
         match self {
