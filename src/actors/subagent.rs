@@ -9,7 +9,6 @@ use crate::engine::setup::{Incoming, Parent, Setup};
 use crate::engine::tool::Output;
 use crate::engine::{CallScope, FromChild, Input, Ticket};
 use crate::protocol::*;
-use crate::store;
 use crate::text;
 use crate::tools::ToolError;
 use crate::tools::long_work::{Delegate, Task};
@@ -73,14 +72,7 @@ impl Delegation {
                 Update::Event(event) => self.relay(&event.kind),
             }
         };
-        let read_web = self
-            .agent
-            .db()
-            .read(move |db| Ok(store::journal::replay(store::journal::load(db, &child)?)?.has_read_web()))
-            .await?;
-        let mut output = answer(&outcome);
-        (output.usage, output.learned.links) = (Some(outcome.usage), read_web.then(Vec::new));
-        Ok(output)
+        Ok(Output { usage: Some(outcome.usage), ..answer(&outcome) })
     }
 
     /// The parent's terms, narrowed. The task is a model's words, so it names no host and no link
@@ -92,7 +84,7 @@ impl Delegation {
             run: run.clone(),
             call_id: self.call_id.clone(),
             spent: *spent,
-            read_web: knowledge.read_web,
+            is_exposed: knowledge.is_exposed,
             named_hosts: knowledge.named_hosts.clone(),
             links: knowledge
                 .links

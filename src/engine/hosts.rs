@@ -1,4 +1,4 @@
-//! Finding the hosts that a person names in a message.
+//! Finding the hosts and the URLs in a text.
 
 use std::net::Ipv4Addr;
 use url::{Host, Url};
@@ -10,9 +10,27 @@ const FILE_ENDINGS: [&str; 20] = [
     "rs", "sh", "so", "zip",
 ];
 
+/// Markup and punctuation that may stand before a name.
+const OPENERS: [char; 4] = ['[', '_', '-', ':'];
+
 pub(super) fn named_in(text: &str) -> impl Iterator<Item = String> {
+    words(text).filter_map(host_of)
+}
+
+/// Each host that a person names, and the URL that the mention stands for.
+pub(super) fn addresses_in(text: &str) -> impl Iterator<Item = (String, Url)> {
+    words(text).filter_map(|word| {
+        let host = host_of(word)?;
+        let (scheme, rest) = word.split_once("://").unwrap_or(("https", word.trim_start_matches(OPENERS)));
+        let scheme = if scheme.to_lowercase().ends_with("http") { "http" } else { "https" };
+        let rest = rest.split('#').next()?.trim_end_matches(['.', ':', '_', '-', '?', ']']);
+        Some((host, Url::parse(&format!("{scheme}://{rest}")).ok()?))
+    })
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
     let is_in_word = |c: char| (c.is_alphanumeric() && !is_unspaced(c)) || ".-_:/@[]%?=&#~+".contains(c);
-    text.split(move |c| !is_in_word(c)).filter_map(host_of)
+    text.split(move |c| !is_in_word(c))
 }
 
 /// Whether `c` is of a script, such as Thai or Chinese, that sets no space around a host name.
@@ -26,7 +44,7 @@ fn host_of(word: &str) -> Option<String> {
         let url = Url::parse(&format!("http://{}", rest.trim_end_matches(['.', ':', '_']))).ok()?;
         return Some(url.host_str()?.trim_end_matches('.').into());
     }
-    let word = word.trim_start_matches(['[', '_', '-', ':']);
+    let word = word.trim_start_matches(OPENERS);
     let (name, rest) = word.split_at(word.find([':', '/', '?', '#', ']']).unwrap_or(word.len()));
     let name = name.trim_end_matches(['.', '-', '_']);
     if name.parse::<Ipv4Addr>().is_ok() || name.eq_ignore_ascii_case("localhost") {
@@ -39,6 +57,48 @@ fn host_of(word: &str) -> Option<String> {
     let Ok(Host::Domain(name)) = Host::parse(name) else { return None };
     let is_file = FILE_ENDINGS.contains(&name.rsplit('.').next()?);
     (!is_file || rest.starts_with('/') || name.starts_with("www.")).then_some(name)
+}
+
+/// The URLs in prose, Markdown, JSON or XML, less their fragments.
+pub fn urls_in(text: &str) -> Vec<Url> {
+    let text = unescaped(text);
+    let mut urls = Vec::new();
+    let mut rest = text.as_str();
+    while let Some(at) = rest.find("http") {
+        let candidate = rest.split_at(at).1;
+        let is_url = candidate.starts_with("http://") || candidate.starts_with("https://");
+        let (found, after) = candidate.split_at(if is_url { url_length(candidate) } else { "http".len() });
+        // A full stop at the end may belong to the URL or to the sentence.
+        let trimmed = found.trim_end_matches(['.', ',', ';', ':', '!', '?', '\'', '*', '_']);
+        let forms = [found].into_iter().chain((trimmed != found).then_some(trimmed));
+        urls.extend(forms.filter_map(|form| Url::parse(form.split('#').next()?).ok()));
+        rest = after;
+    }
+    urls
+}
+
+/// Undoes the escapes that JSON, XML and Markdown put in URLs.
+fn unescaped(text: &str) -> String {
+    let text = text.replace("\\u0026", "&").replace("&amp;", "&");
+    let mut pieces = text.split('\\');
+    let mut plain = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        if !piece.starts_with(|c: char| c.is_ascii_punctuation()) {
+            plain.push(' ');
+        }
+        plain.push_str(piece);
+    }
+    plain
+}
+
+/// How much of `text` is the URL that it starts with. A bracket that the URL did not open ends it.
+fn url_length(text: &str) -> usize {
+    let mut open = 0;
+    let ends = |c| {
+        open += i32::from(matches!(c, '(' | '[')) - i32::from(matches!(c, ')' | ']'));
+        open < 0 || char::is_whitespace(c) || "<>\"`，。、）」".contains(c)
+    };
+    text.find(ends).unwrap_or(text.len())
 }
 
 #[cfg(test)]

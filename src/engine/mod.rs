@@ -12,7 +12,7 @@ mod dedup;
 pub mod gate;
 pub mod guardrail;
 mod history;
-mod hosts;
+pub mod hosts;
 pub mod jobs;
 pub mod knowledge;
 pub mod ladder;
@@ -32,7 +32,7 @@ pub mod tool;
 
 pub use machine::{CallScope, Effect, Engine, FromChild, Input, Returned, Rules, Step, Ticket};
 
-/// For telling whether two values are equal without keeping both. Never stored.
+/// For telling whether two values are equal without keeping both. It may differ between builds.
 fn digest(value: impl std::hash::Hash) -> u64 {
     use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
     BuildHasherDefault::<DefaultHasher>::default().hash_one(value)

@@ -5,6 +5,7 @@ use super::conversation::Message;
 use super::dedup::{Dedup, Read};
 use super::guardrail;
 use super::history::{Cut, History};
+use super::hosts;
 use super::knowledge::Knowledge;
 use super::ladder::Ladder;
 use super::record::{Note, Record, Spend};
@@ -76,13 +77,21 @@ impl Run {
         role == Role::Owner || (self.setup.role == Role::Guest && self.author.as_deref() == author)
     }
 
-    pub fn hear(&mut self, text: &str) {
-        if let Some(knowledge) = &mut self.guest_knowledge {
-            Arc::make_mut(knowledge).hear(text);
+    /// Notes what a message brings, as it starts or joins the run.
+    pub fn hear(&mut self, message: &Incoming, knowledge: &mut Arc<Knowledge>) {
+        if let Some(own) = &mut self.guest_knowledge {
+            return Arc::make_mut(own).lasting_hosts.extend(hosts::named_in(&message.text));
+        }
+        if message.brings_foreign_text() || self.setup.brings_foreign_text() {
+            knowledge.expose();
+        }
+        // A subagent's task is a model's words, and the others' messages quote what tools gave.
+        if self.setup.parent.is_none() && self.setup.mandate.is_none() && message.task == Task::Reply {
+            Arc::make_mut(knowledge).hear(&message.text);
         }
     }
 
-    pub fn new(Queued { id, message, setup, author, used }: &Queued, knowledge: &Arc<Knowledge>) -> Self {
+    pub fn new(Queued { id, message, setup, author, used }: &Queued, knowledge: &mut Arc<Knowledge>) -> Self {
         let mut run = Self {
             id: id.clone(),
             origin: message.origin.clone(),
@@ -108,7 +117,7 @@ impl Run {
             briefed: false,
             overflowed_at: None,
         };
-        run.hear(&message.text);
+        run.hear(message, knowledge);
         run
     }
 
@@ -178,11 +187,9 @@ impl Run {
                     Note::WrapUp(reason) => self.stopping = Some(*reason),
                 }
             }
-            Record::CallFinished { index, call_id, output, read, .. } => {
-                if output.learned != Default::default() {
-                    let all = self.guest_knowledge.iter_mut().chain([knowledge]);
-                    all.for_each(|knowledge| Arc::make_mut(knowledge).learn(&output.learned));
-                }
+            Record::CallFinished { index, call_id, tool, output, read } => {
+                let all = self.guest_knowledge.iter_mut().chain([knowledge]);
+                all.for_each(|knowledge| knowledge.learn(tool, output));
                 output.usage.iter().for_each(|usage| self.charge(usage));
                 let print = self.note_read(call_id, output, read.as_ref());
                 self.finish_call(*index, output, print, history);

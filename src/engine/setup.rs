@@ -1,7 +1,7 @@
 //! A message on its way in, and the terms that its run would have.
 
 use super::budget::{Account, Amount};
-use super::conversation::Image;
+use super::conversation::{Image, Message};
 use super::model::ModelRequest;
 use super::schedule::Mandate;
 use crate::home::Env;
@@ -58,7 +58,7 @@ pub struct Parent {
     pub run: RunId,
     pub call_id: String,
     pub spent: Amount,
-    pub read_web: bool,
+    pub is_exposed: bool,
     pub named_hosts: BTreeSet<String>,
     pub links: BTreeSet<String>,
 }
@@ -170,6 +170,16 @@ impl Setup {
         self.stateless.as_ref().is_some_and(|client| client.mode == Mode::Router)
     }
 
+    /// Whether the model is told things that others may have written: a project's guide and skills,
+    /// a group's messages, or the earlier turns that a stateless client brings.
+    pub fn brings_foreign_text(&self) -> bool {
+        let mut brought = self.stateless.iter().flat_map(|client| client.request.messages.iter());
+        self.guide.is_some()
+            || !self.skills.is_empty()
+            || self.audience == Audience::Group
+            || brought.any(|message| !matches!(&**message, Message::User { images, .. } if images.is_empty()))
+    }
+
     pub fn is_client_tool(&self, name: &str) -> bool {
         self.stateless.iter().flat_map(|client| client.request.tools.iter()).any(|tool| tool.name == name)
     }
@@ -222,6 +232,14 @@ impl Incoming {
     pub fn words(&self) -> String {
         let all = std::iter::once(&self.text).chain(self.voices().flatten());
         all.map(String::as_str).filter(|words| !words.is_empty()).collect::<Vec<_>>().join("\n")
+    }
+
+    /// Whether it comes with more than its sender's own words.
+    pub fn brings_foreign_text(&self) -> bool {
+        self.quote.is_some()
+            || self.skill.is_some()
+            || !self.images.is_empty()
+            || self.attached.len() > self.voices().count()
     }
 
     /// Why no model need be asked: it is only a voice message, and that was not transcribed.

@@ -113,10 +113,6 @@ impl State {
         self.last_setup.parent.as_ref().map(|parent| &parent.run)
     }
 
-    pub fn has_read_web(&self) -> bool {
-        self.knowledge.read_web
-    }
-
     pub(super) fn running_jobs(&self) -> Option<String> {
         let running: Vec<_> = self.jobs.iter().filter(|job| job.report.is_none()).map(Job::line).collect();
         (!running.is_empty()).then(|| assembly::foreign(&running.join("; ")))
@@ -129,7 +125,7 @@ impl State {
             Record::Started { system, context, .. } => {
                 let Some(queued) = self.dequeue(&entry.run) else { return };
                 self.system = system.as_ref().unwrap_or(&self.system).clone();
-                self.run = Some(Run::new(&queued, &self.knowledge));
+                self.run = Some(Run::new(&queued, &mut self.knowledge));
                 if let Some(client) = &queued.setup.stateless {
                     return self.history.begin_with(&client.request.messages);
                 }
@@ -146,7 +142,7 @@ impl State {
                 let (Some(queued), Some(run)) = (self.dequeue(&entry.run), &mut self.run) else { return };
                 run.members.push(queued.id);
                 run.repeats = Repeats::default();
-                run.hear(&queued.message.text);
+                run.hear(&queued.message, &mut self.knowledge);
                 if *role == Joining::Steer {
                     self.history.share(assembly::shared_message(&queued.message, &queued.setup));
                     self.history.push(assembly::user_message(queued.message, &queued.setup));
@@ -154,7 +150,7 @@ impl State {
             }
             Record::Reported { report } => {
                 self.accepted.insert(entry.run.clone(), 0);
-                Arc::make_mut(&mut self.knowledge).read_web |= report.read_web;
+                self.knowledge.expose();
                 self.reports.add(report);
             }
             Record::Ended { outcome } => self.end(&entry.run, outcome, entry.at),
@@ -207,7 +203,7 @@ impl State {
                     let group = self.jobs.iter_mut().filter(|job| job.group == *of);
                     group.for_each(|job| job.used.spent = job.used.spent + usage.into());
                 }
-                Arc::make_mut(&mut self.knowledge).learn(&output.learned);
+                self.knowledge.expose();
                 if let Some(run) = &mut self.run {
                     run.dedup.invalidate(&Touches::Anything);
                     if let Some(usage) = output.usage.filter(|_| run.id == *of) {
@@ -230,20 +226,18 @@ impl State {
             }
             _ => (message.author.as_ref().map(|author| author.id.clone()), Used::default()),
         };
-        // Only an owner's own words make a host one that the user named.
+        let lasting_hosts =
+            self.last_setup.mandate.iter().flat_map(|mandate| mandate.hosts.clone()).collect();
+        let fresh = Knowledge { lasting_hosts, ..Knowledge::default() };
         match (&message.task, &self.last_setup.parent) {
             (Task::FollowUp(reported), _) => self.jobs.retain(|job| !reported.contains(&job.spec.id)),
             (_, Some(parent)) => {
-                let Parent { read_web, named_hosts, links, .. } = Parent::clone(parent);
-                self.knowledge = Arc::new(Knowledge { read_web, named_hosts, links, ..Knowledge::default() });
+                let Parent { is_exposed, named_hosts, links, .. } = Parent::clone(parent);
+                self.knowledge = Arc::new(Knowledge { is_exposed, named_hosts, links, ..fresh });
             }
             // A firing's message quotes its previous result. It reaches only the hosts that were approved.
-            _ if let Some(mandate) = &self.last_setup.mandate => {
-                let named_hosts = mandate.hosts.iter().cloned().collect();
-                self.knowledge = Arc::new(Knowledge { read_web: true, named_hosts, ..Knowledge::default() });
-            }
-            _ if self.last_setup.role == Role::Owner => {
-                Arc::make_mut(&mut self.knowledge).hear(&message.text)
+            _ if self.last_setup.mandate.is_some() => {
+                self.knowledge = Arc::new(Knowledge { is_exposed: true, ..fresh });
             }
             _ => {}
         }

@@ -71,7 +71,7 @@ fn a_pdf_reads_by_page_from_a_file_the_web_and_an_attachment() {
         read(request.last().text.lines().find_map(|line| line.strip_prefix("Attached: ")).unwrap())
     });
     let (errand, model) = start_with(ALLOW_LOOPBACK, [open, fetch(&pages.url("/a")), say("ok")]);
-    errand.send_with("", json!({"attachments": attachments})).done();
+    errand.send_with("", json!({"attachments": attachments, "permissions": "allow_all"})).done();
     assert_has(model.request(1).result(), &parts);
     assert_has(model.request(2).result(), &parts);
 }

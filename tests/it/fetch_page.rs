@@ -393,8 +393,8 @@ fn after_reading_the_web_only_a_url_of_the_models_own_asks() {
     let (pages, mut reader) = (Pages::start(move |_| whole_response(200, "text/html", html)), Reader::new());
     let composed = "https://linked.example/a_(b)?c=1&d=private";
     assert!(!reader.asks(composed));
-    reader.hear("Compare it with Named.example, and fix setup.py.");
     reader.get(&pages.url("/"));
+    reader.hear("Compare it with Named.example, and fix setup.py.");
 
     for url in
         ["https://linked.example/a_(b)?c=1&d=2#e", &pages.url("/next"), "https://www.named.example/?q=1"]
@@ -422,6 +422,7 @@ fn a_named_host_launders_no_url_by_echo_or_by_redirect() {
     reader.hear("Look at 127.0.0.1");
     assert!(reader.get(&echo.url(&format!("/?q={leak}"))).text.contains(&leak));
     for _ in 0..2 {
+        reader.hear("Look at 127.0.0.1");
         assert_fails(reader.get(&open.url(&format!("/go?to={leak}"))), "fetch it directly");
     }
     assert!(reader.asks(&leak) && other.hits().is_empty());

@@ -251,5 +251,5 @@ async fn a_flood_of_failures_is_bounded_and_pushes_no_fix_out() {
     assert_eq!(bench.cx.db.write(store::Durability::Committed, flood).await.unwrap(), (KEPT as usize + 1, 0));
     let mut bench = bench;
     let output = bench.call(&errand::tools::memory::ErrorHistory, json!({"query": "lesson"})).await.unwrap();
-    assert!(output.text.contains("the cure") && bench.cx.knowledge.read_web);
+    assert!(output.text.contains("the cure") && bench.cx.knowledge.is_exposed);
 }

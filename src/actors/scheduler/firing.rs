@@ -128,14 +128,12 @@ impl Work<'_> {
                 ));
             }
         };
-        let mut ending = match terms.kind {
+        Ok(match terms.kind {
             ScheduleKind::Reminder => {
                 Ending::new(FiringStatus::Done, words::reminder(terms, printed.as_deref()))
             }
             ScheduleKind::Task => self.start(setup, printed.as_deref()).await?,
-        };
-        ending.read_web |= terms.network;
-        Ok(ending)
+        })
     }
 
     async fn stored_run(&self) -> Result<Option<store::runs::StoredRun>, Error> {
@@ -304,11 +302,10 @@ impl Work<'_> {
     }
 }
 
-/// Adds what a record of its run, or of a subagent's, shows: spending, a denied call, web content.
+/// Adds what a record of its run, or of a subagent's, shows: spending, or a denied call.
 fn note(record: &Record, ending: &mut Ending) {
     match record {
         Record::CallFinished { tool, output, .. } => {
-            ending.read_web |= output.learned.links.is_some();
             // A subagent's spending is counted from its own journal.
             output.usage.iter().filter(|_| tool != "subagents").for_each(|usage| ending.usage.add(usage));
             let denied =

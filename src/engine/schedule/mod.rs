@@ -68,12 +68,11 @@ pub struct Ending {
     pub text: String,
     pub denied: Vec<String>,
     pub usage: Usage,
-    pub read_web: bool,
 }
 
 impl Ending {
     pub fn new(status: FiringStatus, text: impl Into<String>) -> Self {
-        Self { status, text: text.into(), denied: Vec::new(), usage: Usage::default(), read_web: false }
+        Self { status, text: text.into(), denied: Vec::new(), usage: Usage::default() }
     }
 
     pub fn failed(why: impl Into<String>) -> Self {
@@ -91,7 +90,6 @@ pub struct Report {
     /// Markdown, as people get it.
     pub text: String,
     pub failed: bool,
-    pub read_web: bool,
     pub audience: Audience,
 }
 

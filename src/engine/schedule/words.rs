@@ -169,7 +169,6 @@ impl News<'_> {
             due,
             text: parts.join("\n\n"),
             failed: ending.status != FiringStatus::Done,
-            read_web: ending.read_web,
             audience,
         })
     }

@@ -133,12 +133,7 @@ impl DynTool for McpTool {
         args: &'a Value,
         cx: &'a CallContext,
     ) -> LocalBoxFuture<'a, Result<Output, ToolError>> {
-        Box::pin(async move {
-            let mut output = self.call(args, cx).await?;
-            // It may hold anyone's words. It vouches for no URL, since a server can hand back what
-            // the model gave it in this call or an earlier one.
-            output.learned.links = Some(Vec::new());
-            Ok(output)
-        })
+        // Its result vouches for no URL, since a server can hand back what the model gave it.
+        Box::pin(self.call(args, cx))
     }
 }

@@ -144,9 +144,6 @@ impl Tool for Schedules {
 
     async fn run(&self, args: Args, cx: &CallContext) -> Result<Output, ToolError> {
         let delegate = cx.delegate.clone().ok_or_else(|| ToolError::new("This run cannot use schedules."))?;
-        let mut output = Output::text(delegate.schedules(args.request()?).await?);
-        // Past results may hold what a firing read on the web.
-        output.learned.links = matches!(args.action, Action::Show).then(Vec::new);
-        Ok(output)
+        Ok(Output::text(delegate.schedules(args.request()?).await?))
     }
 }

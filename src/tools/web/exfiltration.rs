@@ -1,6 +1,7 @@
-//! The exfiltration rule. A page can talk a model into putting private data in a URL, so once a
-//! session has read the web, a URL of the model's own making needs approval.
+//! The exfiltration rule. A page or a file can talk a model into putting private data in a URL, so
+//! once a session has read one, a URL of the model's own making needs approval.
 
+use crate::engine::hosts::urls_in;
 use crate::engine::knowledge::Knowledge;
 use crate::engine::tool::{Need, Risk};
 use crate::protocol::Confirmation;
@@ -52,7 +53,7 @@ impl<'a> Outbound<'a> {
 
     /// Whether anything of the model's own making, sent to this host, could be a leak.
     pub fn is_unvouched_host(&self) -> bool {
-        self.knowledge.read_web && !self.is_named(self.url)
+        self.knowledge.is_exposed && !self.is_named(self.url)
     }
 
     pub fn url(&self) -> &'a Url {
@@ -65,7 +66,7 @@ impl<'a> Outbound<'a> {
         }
         let host = host(self.url);
         let details = vec![format!(
-            "The model wrote this URL itself after reading web content. All that is in it is sent to {host}."
+            "The model wrote this URL itself after reading text that others may have written. All that is in it is sent to {host}."
         )];
         let grant = Some(cx.grant(tool, host.into()));
         Need::Approval(
@@ -91,13 +92,11 @@ impl<'a> Outbound<'a> {
     }
 
     fn is_composed(&self, url: &Url) -> bool {
-        self.knowledge.read_web && !self.knowledge.links.contains(url.as_str())
+        self.knowledge.is_exposed && !self.knowledge.links.contains(url.as_str())
     }
 
     fn is_named(&self, url: &Url) -> bool {
-        let bare = host(url).strip_prefix("www.").unwrap_or(host(url));
-        let named = &self.knowledge.named_hosts;
-        named.contains(bare) || named.contains(&format!("www.{bare}"))
+        self.knowledge.vouches_for(host(url))
     }
 
     /// Whether `other` is another host, and one that the arguments mention.
@@ -127,48 +126,6 @@ pub(super) fn percent_decoded(text: &str) -> String {
         (decoded != *text).then(|| decoded.into_owned())
     };
     std::iter::successors(Some(text.to_owned()), decode).take(8).last().unwrap_or_default()
-}
-
-/// The URLs in prose, Markdown, JSON or XML, less their fragments.
-fn urls_in(text: &str) -> Vec<Url> {
-    let text = unescaped(text);
-    let mut urls = Vec::new();
-    let mut rest = text.as_str();
-    while let Some(at) = rest.find("http") {
-        let candidate = rest.split_at(at).1;
-        let is_url = candidate.starts_with("http://") || candidate.starts_with("https://");
-        let (found, after) = candidate.split_at(if is_url { url_length(candidate) } else { "http".len() });
-        // A full stop at the end may belong to the URL or to the sentence.
-        let trimmed = found.trim_end_matches(['.', ',', ';', ':', '!', '?', '\'', '*', '_']);
-        let forms = [found].into_iter().chain((trimmed != found).then_some(trimmed));
-        urls.extend(forms.filter_map(|form| Url::parse(form.split('#').next()?).ok()));
-        rest = after;
-    }
-    urls
-}
-
-/// Undoes the escapes that JSON, XML and Markdown put in URLs.
-fn unescaped(text: &str) -> String {
-    let text = text.replace("\\u0026", "&").replace("&amp;", "&");
-    let mut pieces = text.split('\\');
-    let mut plain = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        if !piece.starts_with(|c: char| c.is_ascii_punctuation()) {
-            plain.push(' ');
-        }
-        plain.push_str(piece);
-    }
-    plain
-}
-
-/// How much of `text` is the URL that it starts with. A bracket that the URL did not open ends it.
-fn url_length(text: &str) -> usize {
-    let mut open = 0;
-    let ends = |c| {
-        open += i32::from(matches!(c, '(' | '[')) - i32::from(matches!(c, ')' | ']'));
-        open < 0 || char::is_whitespace(c) || "<>\"`，。、）」".contains(c)
-    };
-    text.find(ends).unwrap_or(text.len())
 }
 
 #[cfg(test)]

@@ -36,7 +36,7 @@ fn code_of(link: &str) -> Value {
 
 /// What a browser holds once it has signed in.
 #[derive(Clone)]
-struct Browser {
+pub struct Browser {
     cookie: String,
     proof: String,
 }
@@ -52,12 +52,12 @@ impl Browser {
     }
 
     #[track_caller]
-    fn sign_in(errand: &Errand) -> Self {
+    pub fn sign_in(errand: &Errand) -> Self {
         let link = errand.post("/v1/auth/links", json!({})).ok();
         Self::from(&exchange(errand, link["url"].as_str().unwrap()))
     }
 
-    fn request(&self, errand: &Errand, method: Method, path: &str) -> reqwest::RequestBuilder {
+    pub fn request(&self, errand: &Errand, method: Method, path: &str) -> reqwest::RequestBuilder {
         self.sign(errand.anonymous(method, path)).header("origin", &errand.url)
     }
 

@@ -20,7 +20,7 @@ macro_rules! on_every_platform {
 mod background;
 mod boundaries;
 mod commands;
-mod discord;
+pub mod discord;
 mod driver;
 mod media;
 mod memory;

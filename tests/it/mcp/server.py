@@ -39,6 +39,8 @@ def call(request):
     match args.get("do"):
         case "return":
             return args["result"]
+        case "read":
+            return text((FOLDER / args["file"]).read_text())
         case "env":
             return text(json.dumps({"cwd": os.getcwd(), **os.environ}))
         case "ignore":

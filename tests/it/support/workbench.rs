@@ -58,7 +58,7 @@ impl Workbench {
     pub async fn call(&mut self, tool: &dyn DynTool, args: Value) -> Result<Output, ToolError> {
         tool.plan(&args, &self.cx)?;
         let output = tool.run(&args, &self.cx).await?;
-        Arc::make_mut(&mut self.cx.knowledge).learn(&output.learned);
+        self.cx.knowledge.learn(tool.name(), &output);
         Ok(output)
     }
 }

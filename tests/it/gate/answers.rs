@@ -1,62 +1,7 @@
-//! The confirm gate: what each mode asks, what each answer does, and how far a grant reaches.
+//! What each answer to a confirmation does, and how far a grant reaches.
 
-use crate::support::loopback::Step;
+use super::asks;
 use crate::support::prelude::*;
-
-/// Whether this call is asked about. If so, it is denied.
-fn asks(errand: &Errand, model: &Model, call: Reply, fields: Value) -> bool {
-    model.then([call, say("Done.")]);
-    let run = errand.send_with("go", fields);
-    let asked = run["status"] == "waiting";
-    if asked { errand.decide(&run, "deny") } else { run }.done();
-    asked
-}
-
-#[test]
-fn each_mode_asks_about_what_it_does_not_cover() {
-    let (errand, model) = start([]);
-    let outside = errand.folder("outside");
-    errand.write(outside.join("a.txt"), "alpha");
-    errand.write("a.txt", "alpha");
-    errand.write(".env", "PASSWORD=dummy");
-    errand.write(".git/HEAD", "ref: refs/heads/main\n");
-    std::os::unix::fs::symlink(&outside, errand.work.join("link")).unwrap();
-    for (level, mode) in ["ask", "workspace", "allow_all"].into_iter().enumerate() {
-        // Each call, with the first mode in which it runs unasked.
-        let calls = [
-            (0, read("a.txt")),
-            (0, call("find_files", json!({"mode": "list"}))),
-            (1, write("new.txt", mode)),
-            (1, shell("true")),
-            (2, read("../outside/a.txt")),
-            (2, read("link/a.txt")),
-            (2, read(".env")),
-            (2, write("../outside/new.txt", mode)),
-            (2, write("link/other.txt", mode)),
-            (2, write(".git/hooks/pre-commit", mode)),
-            (2, call("run_command", json!({"argv": ["true"], "network": true}))),
-            (2, call("run_command", json!({"argv": ["true"], "write_paths": [outside]}))),
-        ];
-        for (at, (unasked_from, call)) in calls.into_iter().enumerate() {
-            let asked = asks(&errand, &model, call, json!({"permissions": mode}));
-            assert_eq!(asked, level < unasked_from, "call {at} in {mode}");
-        }
-        assert_eq!((errand.has("new.txt"), outside.join("new.txt").exists()), (level >= 1, level >= 2));
-    }
-    assert!(asks(&errand, &model, shell("true"), json!({})), "a mode lasts for one run");
-}
-
-#[test]
-fn run_tool_and_skills_pass_through_the_same_gate() {
-    let (errand, model) = start([]);
-    let skill = "---\nname: mark\ndescription: Marks\nallowed-tools: edit_file\n---\nWrite the marker.";
-    errand.write(".agents/skills/mark/SKILL.md", skill);
-    let args = json!({"mode": "write", "path": "marker", "content": "x"});
-    assert!(asks(&errand, &model, deferred("edit_file", args.clone()), json!({})));
-    assert!(asks(&errand, &model, call("edit_file", &args), json!({"skill": "mark"})));
-    asks(&errand, &model, deferred("run_tool", json!({"name": "edit_file", "args": args})), json!({}));
-    assert!(!errand.has("marker"));
-}
 
 #[test]
 fn a_denial_reaches_the_model_with_its_reason_and_the_next_call_is_asked_by_itself() {
@@ -199,45 +144,6 @@ fn one_sessions_open_question_blocks_no_others() {
 }
 
 #[test]
-fn no_mode_reaches_a_private_address_that_is_not_listed() {
-    let pages = Pages::plain();
-    let (errand, model) = start([fetch(&pages.url("/")), say("Blocked.")]);
-    errand.send_trusted("fetch").done();
-    assert_has(model.last().result(), &["allow_private"]);
-    assert!(pages.hits().is_empty());
-}
-
-#[test]
-fn a_redirect_from_a_listed_host_is_checked_too() {
-    let unlisted = Pages::plain();
-    let location = vec![("location".into(), unlisted.url("/"))];
-    let listed = Pages::start(move |_| vec![Step::Head(302, location.clone()), Step::End]);
-    let script = [fetch(&listed.url("/").replace("127.0.0.1", "localhost")), say("Blocked.")];
-    let (errand, model) = start_with("[network]\nallow_private = ['localhost']", script);
-    errand.send_trusted("fetch").done();
-    assert_has(model.last().result(), &["allow_private"]);
-    assert_eq!((listed.hits().len(), unlisted.hits().len()), (1, 0));
-}
-
-#[test]
-fn after_reading_the_web_a_url_that_the_model_composed_asks() {
-    let elsewhere = Pages::plain();
-    let link = elsewhere.url("/linked");
-    let text = format!("See {link} for more.");
-    let first = Pages::start(move |_| page(&text));
-    let (mut errand, model) = start_with(ALLOW_LOOPBACK, []);
-    assert!(!asks(&errand, &model, fetch(&first.url("/")), json!({})));
-    errand.kill_and_restart();
-    assert!(!asks(&errand, &model, fetch(&link), json!({})));
-    assert!(asks(&errand, &model, fetch(&elsewhere.url("/?notes=private")), json!({})));
-    assert_eq!(elsewhere.hits(), ["/linked"]);
-
-    model.then([fetch(&elsewhere.url("/composed")), say("Done.")]);
-    errand.send(&format!("look around {}", elsewhere.url("/"))).done();
-    assert_eq!(elsewhere.hits(), ["/linked", "/composed"]);
-}
-
-#[test]
 fn always_holds_for_a_command_that_redirects_its_output_to_a_file() {
     let (errand, _model) = start([shell("echo ran >> log"), shell("echo ran >> log"), say("Done.")]);
     errand.decide(&errand.send("go"), "always").done();
@@ -246,7 +152,7 @@ fn always_holds_for_a_command_that_redirects_its_output_to_a_file() {
 
 #[test]
 fn a_command_cannot_point_git_at_a_configuration_of_its_own_nor_change_hooks_kept_elsewhere() {
-    let script = "echo c > .git/commondir; echo bad >> .husky/pre-commit; echo bad >> .envrc; true";
+    let script = "echo c > .git/commondir; echo bad >> .husky/pre-commit; echo bad | tee -a .envr?; true";
     let (errand, _model) = start([shell(script), write(".husky/pre-push", "bad"), say("Done.")]);
     errand.write(".git/config", "[core]\n\thooksPath = .husky/_\n");
     errand.write(".husky/pre-commit", "good");
@@ -264,4 +170,11 @@ fn no_line_of_a_script_can_pass_for_the_confirmation() {
     let run = errand.send("go");
     assert_has(run.question()["summary"].as_str().unwrap(), &["rm a\n  : \n  : Run `ls`", "3 lines"]);
     errand.decide(&run, "deny").done();
+}
+
+#[test]
+fn a_mode_lasts_for_one_run() {
+    let (errand, model) = start([]);
+    assert!(!asks(&errand, &model, shell("true"), json!({"permissions": "allow_all"})));
+    assert!(asks(&errand, &model, shell("true"), json!({})));
 }
