@@ -39,7 +39,8 @@ class Figure:
 def figures(page: str) -> dict[str, Figure]:
     """By the first cell of each row."""
     found = {}
-    for what, text, digits, unit in re.findall(r"(?m)^\| (.+?) \| (([\d,]+) ?(\w*).*?) \|", page):
+    rows = re.findall(r"(?m)^\| ([^|]+) \| (([\d,]+)(?: (\w+))?) \|", page)
+    for what, text, digits, unit in rows:
         require(what not in found, f"the page has two rows for {what}")
         number = digits.replace(",", "")
         named = f"{number} {unit}" if unit in SIZES else number

@@ -130,7 +130,9 @@ async def waiting(rig: Rig) -> Json:
 
 async def answer(rig: Rig, size: int) -> Refusal:
     question = await waiting(rig)
-    return await rig.api(f"POST /v1/pending/{question['id']}", {"answers": ["a" * size]})
+    refusal = await rig.api(f"POST /v1/pending/{question['id']}", {"answers": ["a" * size]})
+    await rig.json(f"GET /v1/runs/{question['run_id']}?wait=300")
+    return refusal
 
 
 async def sign_in(rig: Rig, size: int) -> Refusal:

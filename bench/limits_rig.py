@@ -38,7 +38,7 @@ for request in map(json.loads, sys.stdin):
         file = pathlib.Path(sys.argv[1], request["method"])
         result, _, size = (file.read_text() if file.exists() else json.dumps(about)).partition("\\n")
         line = '{"jsonrpc":"2.0","id":%s,"result":%s' % (json.dumps(request["id"]), result)
-        print(line.ljust(int(size or 1) - 1) + "}", flush=True)
+        print(line.ljust(int(size or 0) - len("}\\n")) + "}", flush=True)
 """
 
 
@@ -160,7 +160,7 @@ class Rig:
         """Adds a server. With a `result`, calls its first tool, which answers in `size` bytes."""
         tools = [{"name": f"t{n}", "inputSchema": schema} for n, schema in enumerate(schemas)]
         self.file("tools/list", encoded({"tools": tools}))
-        self.file("tools/call", f"{encoded(result)}\n{size or 1}")
+        self.file("tools/call", f"{encoded(result)}\n{size}")
         command = [sys.executable, "-B", "-c", MCP_SERVER, str(self.errand.work)]
         await self.api(f"DELETE /v1/mcp/servers/{name}")
         status, text = await self.http(f"PUT /v1/mcp/servers/{name}", {"command": command})

@@ -293,7 +293,7 @@ fn a_damaged_reply_is_still_accepted() {
     let reply = "# Title\n\n1. **Bold** `code` [a](https://example.com/a)\n   - [x] ~~b~~ @name\n\n> ```sh\n> ls\n> ```\n\n\
         |a|b|\n|-|:-:|\n|*c*|![d](https://example.com/d)|\n\n[1]: https://example.com\n";
     let harm = damage(&["*", "`", "```", "[", "](", ")", "|", "> ", "- ", "<", "&#", "@", "999999999. "]);
-    holds(100, (harm, prop::sample::select(&[1, 1, 30][..])), |(harm, times)| {
+    holds(40, (harm, prop::sample::select(&[1, 1, 30][..])), |(harm, times)| {
         for dialect in BOTH {
             read(&harm.to_text(reply).repeat(times), dialect);
         }

@@ -50,7 +50,7 @@ pub fn is_secret_name(name: &str) -> bool {
 
 /// The entry with `change` applied to each string that may hold a secret, given the name that it
 /// goes by: its variable, its header, or the option before it.
-pub fn map_values(server: &McpServer, mut change: impl FnMut(&str, &str) -> String) -> McpServer {
+fn map_values(server: &McpServer, mut change: impl FnMut(&str, &str) -> String) -> McpServer {
     let mut mapped = server.clone();
     for (argument, before) in mapped.command.iter_mut().skip(1).zip(&server.command) {
         let follows_option = before.starts_with('-') && !before.contains('=') && !argument.starts_with('-');

@@ -8,7 +8,7 @@ use rusqlite::Connection;
 pub const MAX_BYTES: usize = 16 << 10;
 
 /// Of all pinned notes together, as they stand in the turn context. Every request pays for them.
-pub const MAX_PINNED_BYTES: usize = 4 << 10;
+const MAX_PINNED_BYTES: usize = 4 << 10;
 /// What a note's number and line end take there, at most.
 const LABEL_BYTES: usize = 12;
 

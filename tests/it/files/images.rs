@@ -46,9 +46,11 @@ async fn a_wide_image_is_scaled_down() {
 
 #[actix::test]
 async fn an_image_of_six_megabytes_is_made_to_fit() {
-    let mut bytes = encoded(&DynamicImage::new_rgb8(40, 40), ImageFormat::Png);
-    bytes.resize(6_000_000, 0);
-    assert_eq!(size(&view(&bytes).await.2), (40, 40));
+    for side in [1, 40] {
+        let mut bytes = encoded(&DynamicImage::new_rgb8(side, side), ImageFormat::Png);
+        bytes.resize(6_000_000, 0);
+        assert_eq!(size(&view(&bytes).await.2), (side, side));
+    }
 }
 
 #[actix::test]

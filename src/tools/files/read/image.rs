@@ -63,7 +63,8 @@ fn fit(mut bytes: Vec<u8>, mut format: ImageFormat, room: usize) -> ImageResult<
     // forgives a file that was cut short, which theirs may not.
     let is_plain =
         format == ImageFormat::Png || (format == ImageFormat::Jpeg && bytes.ends_with(b"\xff\xd9"));
-    let mut ready = is_plain && orientation == Orientation::NoTransforms && side == width.max(height);
+    let fits = side == width.max(height) && bytes.len() <= room;
+    let mut ready = is_plain && orientation == Orientation::NoTransforms && fits;
     while !ready || (bytes.len() > room && side > 1) {
         if side < pixels.width().max(pixels.height()) {
             pixels = pixels.thumbnail(side, side);
