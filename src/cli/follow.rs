@@ -12,6 +12,9 @@ use futures_util::future::{LocalBoxFuture, OptionFuture};
 use std::collections::HashSet;
 use tokio::signal::unix::{SignalKind, signal};
 
+/// A daemon that is dying may still take a connection, so each death can cost two.
+const MAX_LOSSES: u32 = 2 * MAX_RECONNECTS;
+
 struct Follower {
     client: Client,
     screen: Screen,
@@ -19,6 +22,8 @@ struct Follower {
     run: Option<RunId>,
     /// The last record shown.
     seen: Option<u64>,
+    /// The connections lost since then.
+    losses: u32,
     /// The run as last reported, while it waits for a person.
     waiting: Option<RunView>,
     offered: HashSet<QuestionId>,
@@ -38,6 +43,7 @@ pub async fn follow(client: Client, opening: Request, home: &Home, output: Outpu
         terminal: Terminal::open(),
         run: None,
         seen: None,
+        losses: 0,
         waiting: None,
         offered: HashSet::new(),
         asking: None,
@@ -45,13 +51,12 @@ pub async fn follow(client: Client, opening: Request, home: &Home, output: Outpu
         interrupted: false,
     };
     follower.client.send(&opening).await;
-    let mut reconnects = 0..MAX_RECONNECTS;
     loop {
         let typed = OptionFuture::from(follower.asking.as_mut().map(|(_, answer)| answer));
         let exit = tokio::select! {
             frame = follower.client.next() => match frame? {
                 Some(frame) => follower.take(frame).await?,
-                None if reconnects.next().is_some() => follower.reconnect(home, &opening).await.map(|()| None)?,
+                None if follower.losses < MAX_LOSSES => follower.reconnect(home, &opening).await.map(|()| None)?,
                 None => return Err(client::keeps_stopping(home).into()),
             },
             Some(answer) = typed => follower.answer(answer).await,
@@ -71,7 +76,9 @@ impl Follower {
                 self.cancel_if_interrupted().await;
             }
             Frame::Event(event) => {
-                self.seen = self.seen.max(event.seq);
+                if event.seq > self.seen {
+                    (self.seen, self.losses) = (event.seq, 0);
+                }
                 self.screen.event(&event.kind);
             }
             Frame::Offered(id) => drop(self.offered.insert(id)),
@@ -116,6 +123,7 @@ impl Follower {
 
     async fn reconnect(&mut self, home: &Home, opening: &Request) -> Result<()> {
         self.screen.note("The daemon is gone; starting it again.");
+        self.losses += 1;
         self.client = Client::connect_or_start(home).await?;
         (self.answered, self.waiting) = (None, None);
         let again = self.run.clone().map(|run| Request::Follow { run, after: self.seen });

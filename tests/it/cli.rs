@@ -132,6 +132,21 @@ fn ask_restarts_a_daemon_that_is_killed_under_it_and_prints_the_answer_once() {
 }
 
 #[test]
+fn ask_outlasts_any_number_of_kills_while_its_run_gets_further() {
+    const KILLS: usize = 11;
+    let life = |number: usize| [read(&number.to_string()), say("Lost.").held(&Hold::new())];
+    let (errand, model) = start((0..KILLS).flat_map(life).chain([say("Done.")]));
+    let ask = errand.cli(&["ask", "hi"]).spawn();
+    for number in 0..KILLS {
+        model.request(2 * number + 1);
+        let pid = poll("the daemon", || errand.status()?["pid"].as_i64());
+        rustix::process::kill_process(rustix::process::Pid::from_raw(pid as i32).unwrap(), Signal::KILL)
+            .unwrap();
+    }
+    assert_eq!(ask.finish().exits(0).stdout, "Done.\n");
+}
+
+#[test]
 fn with_no_model_it_says_how_to_add_one_and_then_an_exported_key_works() {
     let model = Model::start([say("Hello.")]);
     let mut errand = Errand::new();
