@@ -8,7 +8,7 @@ use crate::actors::scheduler::Scheduler;
 use crate::actors::{Admission, Agent, Services, halt_past_work, journal};
 use crate::config::{Config, ConfigError};
 use crate::courier::Courier;
-use crate::frontends::chat::Bots;
+use crate::frontends::chat::{self, Bots};
 use crate::frontends::{SignIns, Token, http, socket};
 use crate::home::{Home, process_env};
 use crate::studio::Studio;
@@ -116,6 +116,7 @@ async fn run(home: Arc<Home>, config: Config, launch: Launch) -> Result<(), Star
         registry,
         courier,
     });
+    chat::dismiss_unpaired(&agent, &config).await?;
     agent.recover().await?;
     let bots = Bots::start(agent.clone(), home.clone(), &config, &env).await?;
     agent.keep_schedules();

@@ -78,7 +78,7 @@ impl Scheduler {
         let zone = agent.services.rules.zone.clone();
         let found = agent.db().write(Durability::Committed, move |db| {
             let erased = schedules::claim_due(db, &zone, now())?;
-            Ok((erased, schedules::firings::all_open(db)?, schedules::next_due(db)?))
+            Ok((erased, schedules::firings::in_turn(db)?, schedules::next_due(db)?))
         });
         ctx.wait(found.into_actor(self).map(move |found, scheduler, ctx| {
             let (erased, open, next) = found.unwrap_or_else(|error| {

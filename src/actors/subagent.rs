@@ -78,11 +78,12 @@ impl Delegation {
     /// The parent's terms, narrowed. The task is a model's words, so it names no host and no link
     /// that the parent could not reach unasked.
     async fn setup(&self, task: Task, work_dir: PathBuf) -> Result<Setup, Error> {
-        let CallScope { run, setup, knowledge, spent, .. } = &self.scope;
+        let CallScope { run, setup, knowledge, author, spent, .. } = &self.scope;
         let parent = Parent {
             session: self.session.clone(),
             run: run.clone(),
             call_id: self.call_id.clone(),
+            author: author.clone(),
             spent: *spent,
             is_exposed: knowledge.is_exposed,
             named_hosts: knowledge.named_hosts.clone(),

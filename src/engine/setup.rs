@@ -57,6 +57,8 @@ pub struct Parent {
     pub session: SessionId,
     pub run: RunId,
     pub call_id: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub author: Option<String>,
     pub spent: Amount,
     pub is_exposed: bool,
     pub named_hosts: BTreeSet<String>,

@@ -53,7 +53,7 @@ pub(super) struct Queued {
     pub id: RunId,
     pub message: Incoming,
     pub setup: Arc<Setup>,
-    /// Who wrote it, or whose background work it follows up on, in a chat.
+    /// Who wrote it, or whose work it follows up on or is a part of, in a chat.
     pub author: Option<String>,
     /// By the work that it follows up on.
     pub used: Used,
@@ -111,6 +111,15 @@ impl State {
     /// In a subagent's session, the run that started it.
     pub fn parent_run(&self) -> Option<&RunId> {
         self.last_setup.parent.as_ref().map(|parent| &parent.run)
+    }
+
+    /// Each person in a chat with work here that is not done, with where it began and their role in it.
+    pub fn people(&self) -> impl Iterator<Item = (&str, &Origin, Role)> {
+        let queued = self.inbox.iter().map(|queued| (&queued.author, &queued.message.origin, &queued.setup));
+        let running = self.run.iter().map(|run| (&run.author, &run.origin, &run.setup));
+        let jobs = self.jobs.iter().map(|job| (&job.author, &job.origin, &job.setup));
+        (queued.chain(running).chain(jobs))
+            .filter_map(|(author, origin, setup)| Some((author.as_deref()?, origin, setup.role)))
     }
 
     pub(super) fn running_jobs(&self) -> Option<String> {
@@ -224,6 +233,7 @@ impl State {
                 let job = self.jobs.iter().find(|job| reported.contains(&job.spec.id));
                 job.map(|job| (job.author.clone(), job.used)).unwrap_or_default()
             }
+            _ if let Some(parent) = &self.last_setup.parent => (parent.author.clone(), Used::default()),
             _ => (message.author.as_ref().map(|author| author.id.clone()), Used::default()),
         };
         let lasting_hosts =

@@ -1,15 +1,15 @@
 //! The slash commands that every front end with a conversation shares. Replies are Markdown.
 
 mod sessions;
+mod settings;
+mod work;
 
 pub use sessions::ago;
 
-use super::chat::markdown::escape;
-use super::work_commands;
 use crate::actors::{Agent, check_session_id, fresh_ids, now};
 use crate::protocol::*;
-use crate::{store, text};
-use serde::de::DeserializeOwned;
+use crate::store;
+use crate::text::{self, escape_markdown as escape};
 use std::path::PathBuf;
 use strum::VariantArray;
 
@@ -109,8 +109,8 @@ impl Command {
             Self::Cd => "A directory",
             Self::Permissions => "ask, workspace or allow_all",
             Self::Sessions => "A conversation's code or id",
-            Self::Schedules => work_commands::SCHEDULES_TAKES,
-            Self::Jobs => work_commands::JOBS_TAKES,
+            Self::Schedules => work::SCHEDULES_TAKES,
+            Self::Jobs => work::JOBS_TAKES,
             _ => return None,
         })
     }
@@ -129,8 +129,13 @@ impl Command {
     }
 
     /// Whether carrying it out twice does no more than once.
-    pub fn is_repeatable(self) -> bool {
-        !matches!(self, Self::Undo | Self::Schedules)
+    pub fn is_repeatable(self, argument: &str) -> bool {
+        match self {
+            Self::Undo => false,
+            // Such as `/cd ..`, and `/schedules run ID`.
+            Self::Cd | Self::Schedules => argument.is_empty(),
+            _ => true,
+        }
     }
 
     pub async fn run(self, argument: &str, cx: &Context<'_>) -> Result<Reply, Error> {
@@ -153,8 +158,8 @@ impl Command {
             Self::Cd => cx.cd(argument).await?,
             Self::Permissions => cx.permissions(argument).await?,
             Self::Undo => cx.undo().await?,
-            Self::Schedules => work_commands::schedules(cx.agent, argument).await?,
-            Self::Jobs => work_commands::jobs(cx.agent, argument).await?,
+            Self::Schedules => work::schedules(cx.agent, argument).await?,
+            Self::Jobs => work::jobs(cx.agent, argument).await?,
             Self::Help => help(Self::ALL.iter().copied().filter(|command| command.is_open_to(cx.role))),
         };
         Ok(Reply { text, switch_to: None })
@@ -205,20 +210,6 @@ impl Context<'_> {
         Ok(self.agent.configure(session.clone(), patch).await?.settings)
     }
 
-    /// The settings, after the change that an argument asks for.
-    async fn settings_after(
-        &self,
-        argument: &str,
-        patch: impl FnOnce() -> Result<SettingsPatch, Error>,
-    ) -> Result<Settings, Error> {
-        if argument.is_empty() { self.settings().await } else { self.change(&self.session, patch()?).await }
-    }
-
-    /// What follows the news of a changed setting.
-    async fn when(&self) -> Result<&'static str, Error> {
-        Ok(self.running().await?.map_or("", |_| " The task in progress keeps the old setting."))
-    }
-
     async fn stop(&self) -> Result<String, Error> {
         let has_jobs = self.agent.jobs().await?.iter().any(|job| job.session_id == self.session);
         let run = self.running().await?;
@@ -265,79 +256,6 @@ impl Context<'_> {
             }
         }
         Ok(Reply { text, switch_to: Some(self.fresh.clone()) })
-    }
-
-    async fn model(&self, argument: &str) -> Result<String, Error> {
-        let overview = self.agent.models().await?;
-        let names: Vec<_> = overview.catalog.models().iter().map(|model| &model.name).collect();
-        let choose = || {
-            let model = match numbered(&names, argument) {
-                Some(name) => Choice::Fixed((*name).clone()),
-                None if argument.eq_ignore_ascii_case("auto") => Choice::Auto,
-                None => Choice::Fixed(argument.into()),
-            };
-            Ok(SettingsPatch { model: Some(model), ..SettingsPatch::default() })
-        };
-        let model = word(&self.settings_after(argument, choose).await?.model);
-        if !argument.is_empty() {
-            return Ok(format!("The model is now **{model}**.{}", self.when().await?));
-        }
-        let list: String =
-            names.iter().zip(1..).map(|(name, number)| format!("{number}. {}\n", word(name))).collect();
-        Ok(format!(
-            "The model is **{model}**.\n\n{list}\nChoose one with `/model 1`, or leave it to Errand with `/model auto`."
-        ))
-    }
-
-    async fn reasoning(&self, argument: &str) -> Result<String, Error> {
-        let command = Command::Reasoning;
-        let choose = || Ok(SettingsPatch { reasoning: Some(read(command, argument)?), ..Default::default() });
-        let level = word(&self.settings_after(argument, choose).await?.reasoning);
-        Ok(match argument {
-            "" => format!(
-                "Reasoning is **{level}**. To change it, follow /reasoning with {}.",
-                choices(command)
-            ),
-            _ => format!("Reasoning is now **{level}**.{}", self.when().await?),
-        })
-    }
-
-    async fn permissions(&self, argument: &str) -> Result<String, Error> {
-        use PermissionMode::*;
-        let command = Command::Permissions;
-        let choose =
-            || Ok(SettingsPatch { permissions: Some(read(command, argument)?), ..Default::default() });
-        let mode = self.settings_after(argument, choose).await?.permissions;
-        let effect = |mode| match mode {
-            Ask => "every edit and command asks first",
-            Workspace => "edits in the work directory and commands without network run unasked",
-            AllowAll => "everything runs unasked, inside the sandbox",
-        };
-        if !argument.is_empty() {
-            return Ok(format!(
-                "Permissions are now **{}**: {}.{}",
-                word(&mode),
-                effect(mode),
-                self.when().await?
-            ));
-        }
-        let list = [(Ask, "ask"), (Workspace, "workspace"), (AllowAll, "allow_all")]
-            .map(|(mode, name)| format!("- `/permissions {name}`: {}\n", effect(mode)));
-        Ok(format!("Permissions are **{}**.\n\n{}", word(&mode), list.concat()))
-    }
-
-    async fn cd(&self, argument: &str) -> Result<String, Error> {
-        let current = self.work_dir(&self.settings().await?);
-        let choose = || {
-            let named = std::path::Path::new(argument.trim_matches(['"', '\'', '“', '”']));
-            let dir = if named.starts_with("~") { named.into() } else { current.join(named) };
-            Ok(SettingsPatch { work_dir: Some(dir), ..SettingsPatch::default() })
-        };
-        let dir = path(&self.work_dir(&self.settings_after(argument, choose).await?));
-        Ok(match argument {
-            "" => format!("The work directory is {dir}. To change it, follow /cd with a path."),
-            _ => format!("The work directory is now {dir}.{}", self.when().await?),
-        })
     }
 
     async fn status(&self) -> Result<String, Error> {
@@ -400,22 +318,6 @@ fn usage(UsageReport { today, total, models, .. }: &UsageReport) -> String {
         dollars(today.cap_usd),
         spent(total),
     )
-}
-
-/// The entry that a number from 1 names.
-fn numbered<'a, T>(list: &'a [T], argument: &str) -> Option<&'a T> {
-    list.get(argument.trim_end_matches('.').parse::<usize>().ok()?.checked_sub(1)?)
-}
-
-fn choices(command: Command) -> String {
-    escape(command.argument().unwrap_or_default())
-}
-
-/// One of the API's words, as a phone's keyboard leaves it.
-fn read<T: DeserializeOwned>(command: Command, argument: &str) -> Result<T, Error> {
-    serde_json::from_value(argument.to_lowercase().replace(['-', ' '], "_").into()).map_err(|_| {
-        Error::bad_request(format!("/{} takes {}.", command.name(), command.argument().unwrap_or_default()))
-    })
 }
 
 /// A value as the API spells it.

@@ -13,7 +13,6 @@ pub mod telegram;
 mod token;
 pub mod tui;
 mod web;
-mod work_commands;
 
 pub use sign_in::SignIns;
 pub use token::Token;

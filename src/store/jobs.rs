@@ -1,4 +1,4 @@
-//! Background jobs, as far as they must be found without reading journals.
+//! Background jobs and other work under way, as far as they must be found without replaying journals.
 
 use super::Result;
 use crate::engine::jobs::JobSpec;
@@ -68,4 +68,17 @@ pub fn subagents(db: &Connection) -> Result<Vec<(SessionId, WorkView)>> {
         Ok((child.into(), view))
     })?;
     Ok(children.collect::<rusqlite::Result<_>>()?)
+}
+
+/// The sessions with a run or a job that is not done, and whose origin starts with `prefix`.
+pub fn sessions_working_for(db: &Connection, prefix: &str) -> Result<Vec<SessionId>> {
+    let mut query = db.prepare(
+        "WITH work AS (SELECT session_id, first_seq FROM runs WHERE joined IS NULL AND last_seq IS NULL
+                       UNION ALL SELECT session_id, (SELECT first_seq FROM runs WHERE id = run_id) FROM jobs)
+         SELECT DISTINCT work.session_id
+         FROM work CROSS JOIN journal ON (journal.session_id, seq) = (work.session_id, first_seq)
+         WHERE instr(iif(json_valid(record), record ->> '$.accepted.message.origin', NULL), ?) = 1",
+    )?;
+    let sessions = query.query_map([prefix], |row| row.get::<_, String>(0).map(SessionId::from))?;
+    Ok(sessions.collect::<rusqlite::Result<_>>()?)
 }

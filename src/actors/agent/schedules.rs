@@ -4,7 +4,6 @@ use super::{Agent, Services};
 use crate::actors::scheduler::{self, Mail};
 use crate::actors::{now, prepare, unavailable};
 use crate::engine::CallScope;
-use crate::engine::record::Record;
 use crate::engine::schedule::{MAX_SCHEDULES, Spec, words};
 use crate::engine::setup::Audience;
 use crate::protocol::*;
@@ -290,7 +289,7 @@ fn draw(
                 before: Some(before),
             }
         }
-        (None, Some(asker)) => of_run(services, asker)?,
+        (None, Some(asker)) => of_run(asker),
         (None, None) => of_request(services, &draft)?,
     };
     let Drawn { spec, before, .. } = &mut drawn;
@@ -317,21 +316,21 @@ fn draw(
     }
 }
 
-fn of_run(
-    services: &Services,
-    (session, CallScope { run, setup, origin, .. }): &Asker,
-) -> Result<Drawn, Error> {
-    let author = match services.db.read_blocking(|db| store::journal::accepted(db, session, run))? {
-        Some(Record::Accepted { message, .. }) => message.author.map(|author| author.id),
-        _ => None,
-    };
+fn of_run((session, CallScope { setup, origin, author, .. }): &Asker) -> Drawn {
     let (work_dir, model, shell) = (setup.work_dir.clone(), setup.model.clone(), setup.shell.clone());
-    Ok(Drawn {
-        spec: Spec { work_dir, model, shell, audience: setup.audience, author, ..Spec::default() },
+    Drawn {
+        spec: Spec {
+            work_dir,
+            model,
+            shell,
+            audience: setup.audience,
+            author: author.clone(),
+            ..Spec::default()
+        },
         session: Some(session.clone()),
         chat: crate::courier::is_chats(origin.as_str()).then(|| origin.clone()),
         before: None,
-    })
+    }
 }
 
 fn of_request(services: &Services, draft: &ScheduleDraft) -> Result<Drawn, Error> {

@@ -34,6 +34,7 @@ pub(super) async fn run(
             setup: setup.clone(),
             knowledge,
             origin: "schedule-check".into(),
+            author: None,
             spent,
         };
         Owner { session: session.clone(), scope, cancel: cancel.clone(), span: tracing::Span::current() }

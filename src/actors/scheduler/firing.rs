@@ -2,7 +2,7 @@
 //!
 //! Every step finds out what an earlier process did of it, so all of them can be taken again.
 
-use super::{Slots, check};
+use super::{Mail, Slots, check};
 use crate::actors::session::Command;
 use crate::actors::{Agent, Detail, Feed, Update, now, prepare, unavailable};
 use crate::courier::Parcel;
@@ -56,9 +56,7 @@ async fn attempt_once(
 ) -> Result<(), Error> {
     let found = agent.db().read(move |db| {
         let Some(firing) = firings::find_open(db, id)? else { return Ok(None) };
-        let author = firing.schedule.spec.as_ref().ok().and_then(|spec| spec.author.as_deref());
-        let chat = firing.schedule.chat.as_ref();
-        let is_welcome = chat.map_or(Ok(true), |chat| schedules::is_welcome(db, chat, author))?;
+        let is_welcome = firing.schedule.is_welcome(db)?;
         Ok(Some((firing, is_welcome)))
     });
     let Some((firing, is_welcome)) = found.await? else { return Ok(()) };
@@ -267,9 +265,12 @@ impl Work<'_> {
             };
             firings::close(db, id, &ending, sent, now())?;
             problem.iter().try_for_each(|problem| schedules::pause(db, &schedule, Some(problem)))?;
-            Ok((owed, firings::prune(db, &schedule, firings::KEPT)?))
+            Ok((owed, firings::prune(db, &schedule, firings::KEPT)?, firings::open_of(db, &schedule)?))
         });
-        let (owed, mut erased) = closed.await?;
+        let (owed, mut erased, waiting) = closed.await?;
+        if !waiting.is_empty() {
+            self.agent.services.scheduler.do_send(Mail::Look);
+        }
         owed.into_iter().for_each(|delivery| self.agent.courier().dispatch(delivery, None));
         // A check that led to no run may have left long output, and no session to erase it with.
         if self.spec.terms.check.is_some() && self.stored_run().await?.is_none() {

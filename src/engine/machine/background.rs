@@ -47,13 +47,14 @@ impl Engine {
 
     /// After a restart: a subagent is attached to again, and a command is reported as interrupted.
     pub(super) fn resume_jobs(&mut self) {
-        for Job { spec, group, origin, setup, .. } in
+        for Job { spec, group, origin, author, setup, .. } in
             self.state.jobs.clone().into_iter().filter(|job| job.report.is_none())
         {
             if spec.call.class == Class::BackgroundAgent {
                 let scope = CallScope {
                     run: group,
                     origin,
+                    author,
                     setup,
                     knowledge: self.state.knowledge.clone(),
                     spent: Amount::default(),

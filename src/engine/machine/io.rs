@@ -111,6 +111,8 @@ pub struct CallScope {
     pub setup: Arc<Setup>,
     pub knowledge: Arc<Knowledge>,
     pub origin: Origin,
+    /// The `Author::id` of the person that it works for, in a chat.
+    pub author: Option<String>,
     pub spent: Amount,
 }
 

@@ -40,6 +40,7 @@ impl Engine {
             setup: run.setup.clone(),
             knowledge,
             origin: run.origin.clone(),
+            author: run.author.clone(),
             spent: run.spent,
         }
     }

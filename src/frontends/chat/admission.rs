@@ -107,7 +107,8 @@ fn visit(db: &Connection, kind: &Kind, message: &Message) -> Result<()> {
         user: from.id.clone(),
         group: group.as_ref().map(|group| group.id.clone()),
         title: group.as_ref().map_or(&from.name, |group| &group.title).clone(),
-        last_seen: number(message),
+        // Without a place to read on from, all that comes while the bot is away would be lost.
+        last_seen: number(message).or_else(|| message.key.parse().ok()),
     };
     pairing::rename(db, kind.name, &from.id, &from.name)?;
     rooms::visit(db, kind.name, &room)

@@ -1,6 +1,7 @@
 //! The listener actor of one platform: its connection, its state, and the directory of its chats.
 
 use super::admission::{self, Admitted, Letter};
+use super::dismissal;
 use super::intake::{PAIR_HELP, Turn};
 use super::line::Line;
 use super::platform::{self, Access, Address, Arrival, CommandHelp, Fault, Group, Inlet, Kind, Place, Press};
@@ -147,19 +148,22 @@ struct Work {
 
 async fn open(desk: Desk, setting: Setting) -> Result<(Arc<dyn platform::Platform>, Work), String> {
     let (kind, Setting { token, config, network }) = (desk.kind, setting);
-    let api_url = config.api_url.map(|url| url.0);
+    let api_url = config.api_url.clone().map(|url| url.0);
     let access = Access { token: token.expose().into(), api_url, network, patience: config.timeout_s.0 };
     // Making a client reads the system's certificates.
     let platform = tokio::task::spawn_blocking(move || (kind.open)(access))
         .await
         .map_err(|error| error.to_string())??;
     let load = move |db: &_| {
-        pairing::configure(db, kind.name, &config.owners.iter().map(u64::to_string).collect::<Vec<_>>())?;
+        let dropped = dismissal::set_owners(db, kind, &config)?;
         let (deliveries, letters) = (outbox::waiting(db, kind.prefix)?, inbox::waiting(db, kind.prefix)?);
-        Ok(Work { rooms: rooms::of_platform(db, kind.name)?, deliveries, letters })
+        Ok((dropped, Work { rooms: rooms::of_platform(db, kind.name)?, deliveries, letters }))
     };
-    let work =
+    let (dropped, work) =
         desk.agent.db().insist(Durability::Committed, load).await.map_err(|error| error.to_string())?;
+    if !dropped.is_empty() {
+        dismissal::dismiss(&desk.agent, kind, dropped).await.map_err(|error| error.message)?;
+    }
     Ok((platform, work))
 }
 

@@ -7,14 +7,14 @@
 use super::admission::{self, CODE_LIFE};
 use super::bot::{Bot, Connect, Describe, Disconnect, Setting};
 use super::platform::Kind;
-use super::{KINDS, Table};
+use super::{KINDS, Table, dismissal};
 use crate::actors::{Agent, now};
 use crate::config::Config;
 use crate::home::{Env, Home};
 use crate::protocol::*;
 use crate::secrets::Secret;
 use crate::store::Durability;
-use crate::store::chat::{pairing, rooms};
+use crate::store::chat::pairing;
 use actix::Addr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -257,25 +257,11 @@ impl Bots {
                 self.agent.stop(&session, Role::Owner, None).await?;
             }
         }
-        if let Some(member) = self.named(&paired.platform).filter(|_| !paired.is_group) {
-            self.stop_in_groups(member.kind, &paired.id).await?;
+        if let Some(member) = self.named(&paired.platform) {
+            let users = Vec::from_iter((!paired.is_group).then_some(paired.id));
+            dismissal::dismiss(&self.agent, member.kind, users).await?;
         }
         Ok(done)
-    }
-
-    /// Background jobs may be left in a chat's earlier conversations too.
-    async fn stop_in_groups(&self, kind: &'static Kind, user: &str) -> Result<(), Error> {
-        let jobs = self.agent.jobs().await?.into_iter().map(|job| job.session_id);
-        let mut busy: Vec<_> = jobs.filter(|session| session.as_str().starts_with(kind.prefix)).collect();
-        let rooms = self.agent.db().read(move |db| rooms::of_platform(db, kind.name)).await?;
-        for room in rooms.into_iter().filter(|room| room.group.is_some()) {
-            let view = self.agent.session(room.session).await.ok();
-            busy.extend(view.filter(|view| view.run_id.is_some()).map(|view| view.id));
-        }
-        for session in busy {
-            self.agent.stop_author(&session, user.into()).await?;
-        }
-        Ok(())
     }
 
     async fn turn_off(&self, member: &Member) -> Result<String, Error> {

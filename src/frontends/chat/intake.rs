@@ -207,7 +207,7 @@ impl Intake<'_> {
         if let Some(why) = self.bar(command) {
             return Err(Error::new(ErrorCode::Forbidden, why));
         }
-        if !command.is_repeatable() {
+        if !command.is_repeatable(argument) {
             if self.letter.begun {
                 return Ok(Owed::text(format!(
                     "⚠️ Errand was interrupted during /{name}, which may have taken effect. Check before you send it again."

@@ -4,7 +4,7 @@ use super::markdown::Dialect;
 use super::platform::{MessageId, Upload};
 use super::questions::Picks;
 use super::readers::Readers;
-use super::sheets::{Marks, Post, Sheets};
+use super::sheets::{Call, Landed, Marks, Post, Sheets, Step};
 use super::transcript::Transcript;
 use crate::actors::{Agent, Detail, Feed, Update};
 use crate::courier::{Parcel, Receipt, Show};
@@ -21,6 +21,8 @@ use std::time::Duration;
 #[serde(default)]
 pub struct Progress {
     pub marks: Marks,
+    /// How many messages have gone from each slot, where any have.
+    pub losses: BTreeMap<String, u32>,
     pub picks: BTreeMap<QuestionId, Picks>,
     /// The message that it answers, in a group.
     pub reply_to: Option<MessageId>,
@@ -48,6 +50,9 @@ pub enum Heard {
 
 pub struct Job {
     pub id: i64,
+    /// Tells it from the deliveries of other homes too, whose ids start from 1 as well.
+    name: String,
+    losses: BTreeMap<String, u32>,
     pub stage: Stage,
     pub show: Show,
     pub sheets: Sheets,
@@ -64,7 +69,7 @@ pub struct Job {
 
 impl Job {
     pub fn new(delivery: &Delivery, dialect: Dialect) -> Self {
-        let Progress { marks, picks, reply_to } =
+        let Progress { marks, losses, picks, reply_to } =
             delivery.progress.as_ref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
         let (mut sheets, mut stage) = (Sheets::new(dialect, marks), Stage::Complete);
         match delivery.parcel.clone() {
@@ -76,12 +81,40 @@ impl Job {
         }
         let (transcript, receipt, failure, answered, follower) = Default::default();
         let (id, show) = (delivery.id, Show::Live);
-        Self { id, stage, show, sheets, transcript, picks, reply_to, receipt, failure, answered, follower }
+        let name = format!("{} {id} {}", delivery.origin, delivery.added_at);
+        Self {
+            id,
+            name,
+            losses,
+            stage,
+            show,
+            sheets,
+            transcript,
+            picks,
+            reply_to,
+            receipt,
+            failure,
+            answered,
+            follower,
+        }
     }
 
     pub fn progress(&self) -> String {
-        let (marks, picks) = (self.sheets.marks().clone(), self.picks.clone());
-        serde_json::json!(Progress { marks, picks, reply_to: self.reply_to.clone() }).to_string()
+        let (marks, losses, picks) = (self.sheets.marks().clone(), self.losses.clone(), self.picks.clone());
+        serde_json::json!(Progress { marks, losses, picks, reply_to: self.reply_to.clone() }).to_string()
+    }
+
+    /// The same for every try at one message, after a restart too, and another for its replacement.
+    pub fn nonce(&self, Step { slot, index, .. }: &Step) -> String {
+        let losses = self.losses.get(slot).unwrap_or(&0);
+        crate::text::digest(format!("{} {slot} {index} {losses}", self.name), 12)
+    }
+
+    pub fn land(&mut self, step: Step, landed: Landed) {
+        if matches!((&step.call, &landed), (Call::Delete(_), _) | (_, Landed::Gone)) {
+            *self.losses.entry(step.slot.clone()).or_default() += 1;
+        }
+        self.sheets.land(step, landed);
     }
 
     pub fn hear(&mut self, heard: Heard) {

@@ -77,6 +77,7 @@ impl Line {
         to: &Address,
         call: &Call,
         reply_to: Option<MessageId>,
+        nonce: Option<String>,
     ) -> Result<Option<MessageId>, Fault> {
         let platform = self.platform();
         let (part, buttons, id, silent, reply_to) = match call {
@@ -84,7 +85,8 @@ impl Line {
                 return Err(Fault::TooLarge);
             }
             Call::Upload(file) => {
-                return self.within(FILE_PATIENCE, platform.send_file(to, file)).await.map(|()| None);
+                let upload = platform.send_file(to, file, nonce.as_deref());
+                return self.within(FILE_PATIENCE, upload).await.map(|()| None);
             }
             Call::Delete(id) => return self.within(1, platform.delete(to, id)).await.map(|()| None),
             Call::Edit { id, part, buttons } => (part, buttons, Some(id), true, None),
@@ -94,7 +96,7 @@ impl Line {
         };
         let attempt = async |text: &String, format| {
             let (text, buttons, reply_to) = (text.clone(), buttons.clone(), reply_to.clone());
-            let message = Outgoing { text, format, buttons, reply_to, silent };
+            let message = Outgoing { text, format, buttons, reply_to, silent, nonce: nonce.clone() };
             match id {
                 Some(id) => self.within(1, platform.edit(to, id, &message)).await.map(|()| None),
                 None => self.within(1, platform.send(to, &message)).await.map(Some),

@@ -6,6 +6,7 @@
 mod admission;
 mod bot;
 mod bots;
+mod dismissal;
 mod intake;
 mod job;
 mod line;
@@ -19,6 +20,7 @@ mod sheets;
 mod transcript;
 
 pub use bots::{Bots, until_connected};
+pub use dismissal::dismiss_unpaired;
 
 use crate::config::{ChatConfig, Config};
 

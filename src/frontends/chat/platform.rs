@@ -86,7 +86,8 @@ pub trait Platform: Send + Sync {
 
     async fn delete(&self, at: &Address, id: &MessageId) -> Result<(), Fault>;
 
-    async fn send_file(&self, to: &Address, file: &Upload) -> Result<(), Fault>;
+    /// `nonce` is as in [`Outgoing`].
+    async fn send_file(&self, to: &Address, file: &Upload, nonce: Option<&str>) -> Result<(), Fault>;
 
     async fn typing(&self, at: &Address) -> Result<(), Fault>;
 
@@ -186,7 +187,7 @@ pub enum Arrival {
 pub struct Message {
     /// The same each time that it is delivered, and different for everything else, edits included.
     pub key: String,
-    /// `None` for a command that is no message in the chat.
+    /// `None` for a command that is no message in the chat. Its `key` then sorts among the ids.
     pub id: Option<MessageId>,
     pub place: Place,
     pub from: User,
@@ -239,6 +240,9 @@ pub struct Outgoing {
     pub reply_to: Option<MessageId>,
     /// Without a notification. Ignored by `edit`.
     pub silent: bool,
+    /// At most 25 characters. A platform that can tell makes no second message with the same one,
+    /// and gives the first this text. Ignored by `edit`.
+    pub nonce: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -114,7 +114,7 @@ pub enum Urgency {
 #[derive(Clone, Debug)]
 pub struct Step {
     pub slot: String,
-    index: usize,
+    pub index: usize,
     digest: String,
     pub call: Call,
 }

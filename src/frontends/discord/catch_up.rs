@@ -13,17 +13,22 @@ use serenity::model::channel;
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::time::Duration;
-use tokio::sync::{Semaphore, mpsc, watch};
+use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
 const PAGE: usize = 100;
 const CHANNELS_AT_ONCE: usize = 4;
 const MAX_PAUSE: Duration = Duration::from_secs(60);
+/// How long a channel waits for the gateway to describe its server.
+const SERVER_PATIENCE: Duration = Duration::from_secs(30);
+
+/// A message, with whoever is to be told once it is stored.
+pub type Live = (Message, Option<oneshot::Sender<()>>);
 
 /// Returns when `live` has ended. What is still held then is read again by the next session.
 pub async fn deliver(
     rest: &Rest,
     reader: &watch::Receiver<Reader>,
-    mut live: mpsc::UnboundedReceiver<Message>,
+    mut live: mpsc::UnboundedReceiver<Live>,
     inlet: &dyn Inlet,
 ) -> Result<(), Fault> {
     let mut known = inlet.last_seen().await?;
@@ -36,13 +41,14 @@ pub async fn deliver(
         known.into_iter().map(|(place, last)| history.read(place, last)).collect();
     let mut batch = Vec::new();
     loop {
-        let mut ready = Vec::new();
+        let (mut ready, mut waiting) = (Vec::new(), Vec::new());
         tokio::select! {
             count = live.recv_many(&mut batch, PAGE) => {
                 if count == 0 {
                     return Ok(());
                 }
-                for message in batch.drain(..) {
+                for (message, stored) in batch.drain(..) {
+                    waiting.extend(stored);
                     // A command is in no history, so it must not be held, and it moves no cursor.
                     match held.get_mut(&message.place.address).filter(|_| message.id.is_some()) {
                         Some(held) => held.push(message),
@@ -53,6 +59,7 @@ pub async fn deliver(
             Some(place) = reading.next() => ready = held.remove(&place?.address).unwrap_or_default(),
         }
         take(inlet, ready).await?;
+        waiting.into_iter().for_each(|stored| _ = stored.send(()));
     }
 }
 
@@ -75,6 +82,10 @@ impl History<'_> {
     async fn read(&self, place: Place, mut after: MessageId) -> Result<Place, Fault> {
         // A message from the REST API does not name its server, and would pass for a private one.
         let guild_id = place.group.as_ref().map(|group| id(&group.id)).transpose()?;
+        // Until then a mention of the bot's role would pass for talk among people.
+        let mut reader = self.reader.clone();
+        let described = reader.wait_for(|reader| !guild_id.is_some_and(|id| reader.awaits(id)));
+        drop(tokio::time::timeout(SERVER_PATIENCE, described).await);
         loop {
             let page = self.page(&place, &after).await?;
             let read = |message| match channel::Message::deserialize(message) {

@@ -3,6 +3,7 @@
 use crate::frontends::chat::platform::{Address, Group, Message, Place, Press, RemoteFile, User};
 use serenity::model::application::{CommandInteraction, ComponentInteraction, ComponentInteractionDataKind};
 use serenity::model::channel::{self, MessageFlags, MessageType};
+use serenity::model::gateway::Ready;
 use serenity::model::guild::Guild;
 use serenity::model::id::{ChannelId, GuildId, RoleId, UserId};
 use std::collections::HashMap;
@@ -10,6 +11,8 @@ use std::collections::HashMap;
 /// What the gateway has said of the bot and its servers.
 pub struct Reader {
     bot: UserId,
+    /// Those that the session began with. Each is described later.
+    announced: Vec<GuildId>,
     servers: HashMap<GuildId, Server>,
 }
 
@@ -20,8 +23,13 @@ struct Server {
 }
 
 impl Reader {
-    pub fn new(bot: UserId) -> Self {
-        Self { bot, servers: HashMap::new() }
+    pub fn new(ready: &Ready) -> Self {
+        let announced = ready.guilds.iter().map(|guild| guild.id).collect();
+        Self { bot: ready.user.id, announced, servers: HashMap::new() }
+    }
+
+    pub fn awaits(&self, server: GuildId) -> bool {
+        self.announced.contains(&server) && !self.servers.contains_key(&server)
     }
 
     pub fn join(&mut self, guild: Guild) {

@@ -3,7 +3,7 @@
 use super::incoming::{self, Reader};
 use super::rest::{Call, Rest};
 use super::{Discord, catch_up, gateway, outgoing, shard};
-use crate::frontends::chat::platform::{Arrival, CommandHelp, Fault, Inlet, Message};
+use crate::frontends::chat::platform::{Arrival, CommandHelp, Fault, Inlet};
 use futures_util::future::{BoxFuture, FutureExt};
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use serde::Deserialize;
@@ -16,7 +16,7 @@ use serenity::model::id::{ApplicationId, InteractionId};
 use serenity::model::{Permissions, channel};
 use std::convert::Infallible;
 use std::time::Duration;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 
 const PERMISSIONS: Permissions = Permissions::VIEW_CHANNEL
     .union(Permissions::SEND_MESSAGES)
@@ -95,7 +95,7 @@ async fn hear(
     );
     let connected = || inlet.connected(ready.ready.user.tag(), Some(invitation.clone()));
     connected();
-    let (reader, current) = watch::channel(Reader::new(ready.ready.user.id));
+    let (reader, current) = watch::channel(Reader::new(&ready.ready));
     let (queue, queued) = mpsc::unbounded_channel();
     let sort = async move {
         let sorter = Sorter { rest, inlet, reader, queue };
@@ -121,7 +121,7 @@ struct Sorter<'a> {
     rest: &'a Rest,
     inlet: &'a dyn Inlet,
     reader: watch::Sender<Reader>,
-    queue: mpsc::UnboundedSender<Message>,
+    queue: mpsc::UnboundedSender<catch_up::Live>,
 }
 
 impl<'a> Sorter<'a> {
@@ -131,19 +131,26 @@ impl<'a> Sorter<'a> {
         match event {
             Event::GuildCreate(event) => self.reader.send_modify(|reader| reader.join(event.guild)),
             Event::MessageCreate(event) => {
-                self.queue.send(self.reader.borrow().message(&event.message)?).ok()?
+                self.queue.send((self.reader.borrow().message(&event.message)?, None)).ok()?
             }
             Event::MessageUpdate(event) => {
                 let mut message = channel::Message::default();
                 event.apply_to_message(&mut message);
-                self.queue.send(self.reader.borrow().edit(&message)?).ok()?;
+                self.queue.send((self.reader.borrow().edit(&message)?, None)).ok()?;
             }
             Event::InteractionCreate(event) => match event.interaction {
                 Interaction::Command(command) => {
                     let message = self.reader.borrow().command(&command);
                     let echo = outgoing::commanded(&message.text);
-                    self.queue.send(message).ok()?;
-                    return Some(acknowledge(rest, command.id, command.token, echo).boxed());
+                    let (stored, is_stored) = oneshot::channel();
+                    self.queue.send((message, Some(stored))).ok()?;
+                    // A command is in no history: the echo must not say that it was taken before it is.
+                    let answer = async move {
+                        if is_stored.await.is_ok() {
+                            acknowledge(rest, command.id, command.token, echo).await;
+                        }
+                    };
+                    return Some(answer.boxed());
                 }
                 Interaction::Component(component) => {
                     let press = Arrival::Press(incoming::press(&component));

@@ -54,6 +54,20 @@ fn open(mut access: Access) -> Result<Arc<dyn Platform>, String> {
     Ok(Arc::new(Discord { rest: Rest::new(&access)?, files, access }))
 }
 
+impl Discord {
+    /// For a nonce of the past few minutes, Discord returns the earlier message, which may be a draft.
+    async fn create(&self, to: &Address, message: &Outgoing) -> Result<MessageId, Fault> {
+        let (route, body) = (Route::ChannelMessages { channel_id: id(&to.chat)? }, outgoing::new(message));
+        let wanted = body["content"].as_str().unwrap_or_default().to_owned();
+        let created: rest::Created = self.rest.read(Call::new(LightMethod::Post, route).json(body)).await?;
+        let id = created.id.to_string();
+        if created.content.is_some_and(|content| content.trim() != wanted.trim()) {
+            self.edit(to, &id, message).await?;
+        }
+        Ok(id)
+    }
+}
+
 #[async_trait]
 impl Platform for Discord {
     async fn listen(&self, commands: &[CommandHelp], inlet: Arc<dyn Inlet>) -> Fault {
@@ -62,16 +76,14 @@ impl Platform for Discord {
     }
 
     async fn send(&self, to: &Address, message: &Outgoing) -> Result<MessageId, Fault> {
-        let route = Route::ChannelMessages { channel_id: id(&to.chat)? };
-        let post = |message| {
-            self.rest.read::<rest::Created>(Call::new(LightMethod::Post, route).json(outgoing::new(message)))
-        };
-        let unthreaded = Outgoing { reply_to: None, ..message.clone() };
-        let created = match post(message).await {
-            Err(fault) if fault == rest::no_history() => post(&unthreaded).await,
+        match self.create(to, message).await {
+            Err(fault) if fault == rest::no_history() => {
+                self.create(to, &Outgoing { reply_to: None, ..message.clone() }).await
+            }
+            // Someone has deleted the message that an earlier try made.
+            Err(Fault::Gone) => self.create(to, &Outgoing { nonce: None, ..message.clone() }).await,
             outcome => outcome,
-        };
-        Ok(created?.id.to_string())
+        }
     }
 
     async fn edit(&self, at: &Address, message_id: &MessageId, message: &Outgoing) -> Result<(), Fault> {
@@ -84,9 +96,9 @@ impl Platform for Discord {
         self.rest.send(Call::new(LightMethod::Delete, route)).await
     }
 
-    async fn send_file(&self, to: &Address, file: &Upload) -> Result<(), Fault> {
+    async fn send_file(&self, to: &Address, file: &Upload, nonce: Option<&str>) -> Result<(), Fault> {
         let route = Route::ChannelMessages { channel_id: id(&to.chat)? };
-        match self.rest.send(Call::new(LightMethod::Post, route).file(outgoing::file(file))).await {
+        match self.rest.send(Call::new(LightMethod::Post, route).file(outgoing::file(file, nonce))).await {
             // Attaching files is a permission of its own, and text may still get through.
             Err(Fault::Blocked(why)) => Err(Fault::Refused(why)),
             outcome => outcome,

@@ -22,7 +22,7 @@ fn quiet(flags: MessageFlags) -> Value {
 
 pub fn new(message: &Outgoing) -> Value {
     let flags = if message.silent { MessageFlags::SUPPRESS_NOTIFICATIONS } else { MessageFlags::empty() };
-    let mut body = with_content(quiet(flags), message);
+    let mut body = with_content(once(quiet(flags), message.nonce.as_deref()), message);
     if let Some(id) = &message.reply_to {
         body["message_reference"] = json!({ "message_id": id, "fail_if_not_exists": false });
     }
@@ -40,8 +40,8 @@ pub fn aside(text: &str) -> Value {
     body
 }
 
-pub fn file(file: &Upload) -> Multipart {
-    let mut body = quiet(MessageFlags::empty());
+pub fn file(file: &Upload, nonce: Option<&str>) -> Multipart {
+    let mut body = once(quiet(MessageFlags::empty()), nonce);
     body["attachments"] = json!([{ "id": "0", "filename": file.name }]);
     let upload = MultipartUpload::Attachments(vec![CreateAttachment::bytes(file.data.to_vec(), &*file.name)]);
     Multipart { upload, fields: Vec::new(), payload_json: Some(body.to_string()) }
@@ -70,6 +70,13 @@ pub fn commands(commands: &[CommandHelp]) -> Value {
         })
     };
     commands.iter().map(command).collect()
+}
+
+fn once(mut body: Value, nonce: Option<&str>) -> Value {
+    if let Some(nonce) = nonce {
+        (body["nonce"], body["enforce_nonce"]) = (nonce.into(), true.into());
+    }
+    body
 }
 
 fn with_content(mut body: Value, message: &Outgoing) -> Value {

@@ -55,6 +55,7 @@ impl<'a> Call<'a> {
 #[derive(Deserialize)]
 pub struct Created {
     pub id: MessageId,
+    pub content: Option<String>,
 }
 
 pub struct Rest {

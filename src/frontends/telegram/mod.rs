@@ -210,7 +210,12 @@ impl Platform for Telegram {
         self.call::<IgnoredAny>(DeleteMessage::new(chat(at)?, message(id)?)).await.map(drop)
     }
 
-    async fn send_file(&self, to: &Address, Upload { name, data }: &Upload) -> Result<(), Fault> {
+    async fn send_file(
+        &self,
+        to: &Address,
+        Upload { name, data }: &Upload,
+        _: Option<&str>,
+    ) -> Result<(), Fault> {
         use image::ImageFormat::{Jpeg, Png};
         let file = || tg::InputFile::memory(data.clone()).file_name(name.clone());
         if data.len() <= MAX_PHOTO_BYTES && matches!(image::guess_format(data), Ok(Jpeg | Png)) {

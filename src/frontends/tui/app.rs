@@ -291,7 +291,8 @@ impl App {
         self.transcript.withdraw();
         match self.sent.take() {
             Some(Request::Command { text, .. })
-                if Command::parse(&text).is_some_and(|(command, _)| !command.is_repeatable()) =>
+                if Command::parse(&text)
+                    .is_some_and(|(command, argument)| !command.is_repeatable(argument)) =>
             {
                 let doubt = format!("The daemon stopped during {text}, which may have taken effect.");
                 self.transcript.note(&doubt, WARNING);

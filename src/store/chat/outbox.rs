@@ -37,19 +37,21 @@ pub enum Show {
 pub struct Delivery {
     pub id: i64,
     pub origin: Origin,
+    pub added_at: Millis,
     pub parcel: Parcel,
     /// JSON, which is the front end's own.
     pub progress: Option<String>,
 }
 
-const COLUMNS: &str = "id, origin, parcel, file, progress";
+const COLUMNS: &str = "id, origin, parcel, file, progress, at";
 
 fn read(row: &Row) -> Result<Delivery> {
     let mut parcel = serde_json::from_str(&row.get::<_, String>(2)?)?;
     if let Parcel::File { data, .. } = &mut parcel {
         *data = row.get::<_, Vec<u8>>(3)?.into();
     }
-    Ok(Delivery { id: row.get(0)?, origin: row.get::<_, String>(1)?.into(), parcel, progress: row.get(4)? })
+    let origin = row.get::<_, String>(1)?.into();
+    Ok(Delivery { id: row.get(0)?, origin, added_at: row.get(5)?, parcel, progress: row.get(4)? })
 }
 
 /// `None` if the chat has had it: a run goes by its id, and anything else by `key`. A run that is
@@ -76,7 +78,7 @@ pub fn add(
     if let Some(id) =
         insert.query_row((origin.as_str(), key, now, &json, file), |row| row.get(0)).optional()?
     {
-        return Ok(Some(Delivery { id, origin: origin.clone(), parcel, progress: None }));
+        return Ok(Some(Delivery { id, origin: origin.clone(), added_at: now, parcel, progress: None }));
     }
     let mut find = db.prepare_cached(&format!(
         "SELECT {COLUMNS} FROM chat_outbox WHERE origin = ? AND key = ? AND parcel IS NOT NULL"

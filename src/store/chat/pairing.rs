@@ -61,19 +61,21 @@ pub fn remove(db: &Connection, Paired { platform, id, is_group, .. }: &Paired) -
     Ok(sessions.collect::<rusqlite::Result<_>>()?)
 }
 
-/// Makes the owners that come from `config.toml` exactly these.
-pub fn configure(db: &Connection, platform: &str, owners: &[String]) -> Result<()> {
+/// Makes the owners that come from `config.toml` exactly these, and returns the ids of those that it drops.
+pub fn configure(db: &Connection, platform: &str, owners: &[String]) -> Result<Vec<String>> {
     let known: Vec<_> =
         list(db)?.into_iter().filter(|known| known.platform == platform && !known.is_group).collect();
-    for dropped in known.iter().filter(|known| known.paired_at.is_none() && !owners.contains(&known.id)) {
-        remove(db, dropped)?;
+    let mut dropped = Vec::new();
+    for former in known.iter().filter(|known| known.paired_at.is_none() && !owners.contains(&known.id)) {
+        remove(db, former)?;
+        dropped.push(former.id.clone());
     }
     for id in owners {
         let name = known.iter().find(|known| known.id == *id).map(|known| known.name.clone());
         let (platform, id, name) = (platform.into(), id.clone(), name.unwrap_or_default());
         add(db, &Paired { platform, id, name, is_group: false, role: Role::Owner, paired_at: None })?;
     }
-    Ok(())
+    Ok(dropped)
 }
 
 pub fn list(db: &Connection) -> Result<Vec<Paired>> {

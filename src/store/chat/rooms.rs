@@ -37,6 +37,12 @@ pub fn session(db: &Connection, origin: &Origin) -> Result<Option<SessionId>> {
     Ok(query.query_row([origin.as_str()], |row| row.get::<_, String>(0)).optional()?.map(Into::into))
 }
 
+/// `None` for a private chat, and for one that is not served.
+pub fn group(db: &Connection, origin: &Origin) -> Result<Option<String>> {
+    let mut query = db.prepare_cached("SELECT group_id FROM chat_rooms WHERE origin = ?")?;
+    Ok(query.query_row([origin.as_str()], |row| row.get(0)).optional()?.flatten())
+}
+
 pub fn set_session(db: &Connection, origin: &Origin, session: &SessionId) -> Result<()> {
     db.execute("UPDATE chat_rooms SET session_id = ? WHERE origin = ?", (session.as_str(), origin.as_str()))?;
     Ok(())

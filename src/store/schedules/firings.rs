@@ -88,9 +88,34 @@ pub fn all_open(db: &Connection) -> Result<Vec<i64>> {
     Ok(query.query_map((), |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
 }
 
-pub fn open_of(db: &Connection, schedule: &str) -> Result<Vec<i64>> {
+/// The oldest open one of each schedule.
+pub fn in_turn(db: &Connection) -> Result<Vec<i64>> {
+    let mut query = db.prepare_cached(
+        "SELECT min(id) FROM firings INDEXED BY firings_open WHERE ended_at IS NULL GROUP BY schedule_id ORDER BY 1",
+    )?;
+    Ok(query.query_map((), |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
+}
+
+/// The sessions of the running firings whose schedules are no longer welcome.
+pub fn unwelcome_sessions(db: &Connection) -> Result<Vec<SessionId>> {
     let mut query =
-        db.prepare_cached("SELECT id FROM firings WHERE schedule_id = ? AND +ended_at IS NULL")?;
+        db.prepare_cached("SELECT id FROM firings WHERE ended_at IS NULL AND run_session IS NOT NULL")?;
+    let mut sessions = Vec::new();
+    for id in query.query_map((), |row| row.get(0))?.collect::<rusqlite::Result<Vec<i64>>>()? {
+        if let Some(firing) = find_open(db, id)?
+            && !firing.schedule.is_welcome(db)?
+        {
+            sessions.extend(sessions_of(db, id)?);
+        }
+    }
+    Ok(sessions)
+}
+
+/// The newest first.
+pub fn open_of(db: &Connection, schedule: &str) -> Result<Vec<i64>> {
+    let mut query = db.prepare_cached(
+        "SELECT id FROM firings WHERE schedule_id = ? AND +ended_at IS NULL ORDER BY id DESC",
+    )?;
     Ok(query.query_map([schedule], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
 }
 

@@ -37,6 +37,16 @@ impl Schedule {
     pub fn title(&self) -> &str {
         self.spec.as_ref().map_or("(unreadable)", |spec| &spec.terms.title)
     }
+
+    /// Whether any chat of its is still served and, if a person there made it, they are still an owner.
+    pub fn is_welcome(&self, db: &Connection) -> Result<bool> {
+        let Some(chat) = &self.chat else { return Ok(true) };
+        let mut query = db.prepare_cached(
+            "SELECT 1 FROM chat_rooms room WHERE origin = ?1 AND (?2 IS NULL OR EXISTS
+                 (SELECT 1 FROM chat_paired WHERE platform = room.platform AND (is_group, id) = (0, ?2) AND is_owner))",
+        )?;
+        Ok(query.exists((chat.as_str(), self.spec.as_ref().ok().and_then(|spec| spec.author.as_deref())))?)
+    }
 }
 
 fn select(db: &Connection, filter: &str, params: impl Params) -> Result<Vec<Schedule>> {
@@ -213,7 +223,8 @@ fn claim(db: &Connection, schedule: &Schedule, timing: &Timing, now: Millis) -> 
     match due.fire {
         // The clock has been set back and forth.
         Some(at) if firings::has_fired(db, &schedule.id, at)? => {}
-        Some(at) if is_busy => {
+        // A last time has no later one to stand for it, so it waits for its turn.
+        Some(at) if is_busy && due.next.is_some() => {
             let id = firings::open(db, schedule, at, now, FiringStatus::Skipped)?;
             firings::close_untold(db, id, "The firing before it was still running.", now)?;
         }
@@ -230,15 +241,6 @@ pub fn asked_at(db: &Connection, session: &SessionId) -> Result<Millis> {
         r#"SELECT at FROM journal WHERE session_id = ? AND record GLOB '{"replied"*' ORDER BY seq DESC LIMIT 1"#,
     )?;
     Ok(query.query_row([session.as_str()], |row| row.get(0))?)
-}
-
-/// Whether the chat is still served and, if a person there made the schedule, they are still an owner.
-pub fn is_welcome(db: &Connection, chat: &Origin, author: Option<&str>) -> Result<bool> {
-    let mut query = db.prepare_cached(
-        "SELECT 1 FROM chat_rooms room WHERE origin = ?1 AND (?2 IS NULL OR EXISTS
-             (SELECT 1 FROM chat_paired WHERE platform = room.platform AND (is_group, id) = (0, ?2) AND is_owner))",
-    )?;
-    Ok(query.exists((chat.as_str(), author))?)
 }
 
 #[cfg(test)]

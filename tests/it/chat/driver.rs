@@ -113,6 +113,8 @@ pub enum Trouble {
     Dropped,
     /// No answer until released, and then the connection drops.
     Stalled(Hold),
+    /// As `Stalled`, but the call is carried out. Only Discord's mock tells the two apart.
+    Unanswered(Hold),
 }
 
 type Rule = Box<dyn FnMut(&Call) -> Option<Trouble> + Send + Sync>;

@@ -27,6 +27,7 @@ mod memory;
 mod people;
 mod questions;
 mod recovery;
+mod removal;
 mod replies;
 mod schedules;
 mod setup;

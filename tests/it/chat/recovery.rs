@@ -6,6 +6,7 @@ on_every_platform!(
     a_message_sent_while_the_daemon_is_down_is_answered,
     a_message_that_was_stored_but_not_yet_run_runs_once,
     a_message_that_the_session_took_just_before_the_kill_runs_once,
+    a_change_of_directory_that_a_kill_cut_short_is_not_made_again,
     a_draft_gives_way_to_the_reply_that_is_asked_for_again,
     a_finished_answer_is_delivered_from_the_first_missing_part,
     a_message_that_is_delivered_again_is_not_run_again,
@@ -57,6 +58,19 @@ fn a_message_that_the_session_took_just_before_the_kill_runs_once<D: Driver>() {
     stage.serve();
     stage.sees(HOME, "Taken.");
     assert_eq!((stage.texts(HOME).len(), stage.model.requests().len()), (1, 1));
+}
+
+fn a_change_of_directory_that_a_kill_cut_short_is_not_made_again<D: Driver>() {
+    let mut stage = Stage::<D>::start([say("Taken.")]);
+    stage.trip(Verb::Download, 0, Trouble::Stalled(Hold::new()));
+    stage.driver.post(with_file());
+    stage.await_calls(Verb::Download, 1);
+    stage.say("/cd ..");
+    poll("it to be stored", || (stage.count("SELECT count(letter) FROM chat_inbox") == 2).then_some(()));
+    stage.errand.kill();
+    stage.errand.tamper("UPDATE chat_inbox SET letter = json_set(letter, '$.begun', json('true'))");
+    stage.serve();
+    stage.sees(HOME, "interrupted during");
 }
 
 fn a_draft_gives_way_to_the_reply_that_is_asked_for_again<D: Driver>() {

@@ -28,6 +28,25 @@ fn a_firing_goes_on_after_a_kill_and_nothing_of_it_runs_twice() {
 }
 
 #[test]
+fn a_one_shot_that_comes_due_during_its_manual_run_fires_after_it() {
+    let hold = Hold::new();
+    let script = [say("Lost.").held(&Hold::new()), say("By hand.").held(&hold), say("On time.")];
+    let (mut errand, model) = scheduling("", script);
+    let id = errand.schedule(json!({"task": "Work", "at": "in 2h"}));
+    errand.act(&id, "run").ok();
+    model.request(0);
+    let due = now() - 1000;
+    errand.be_down_since(due);
+    errand.tamper(&format!("UPDATE schedules SET spec = json_set(spec, '$.terms.at', {due})"));
+    errand.serve();
+    poll("its time to be taken", || (errand.schedules()[0]["state"] == "done").then_some(()));
+    hold.release();
+    let firings = errand.firings(&id, 2);
+    assert_eq!(json!([firings[1]["text"], firings[0]["text"]]), json!(["By hand.", "On time."]));
+    assert_has(&model.last().last().text, &["By hand."]);
+}
+
+#[test]
 fn a_check_that_a_kill_cut_short_is_reported_and_not_run_again() {
     let (mut errand, _model) = start([]);
     let mut tether = Tether::new(&errand);

@@ -119,13 +119,13 @@ impl Room {
         self.out.is_busy = true;
         let (line, address, now) = (self.line.clone(), self.address.clone(), Instant::now());
         let at = line.pacer.borrow_mut().book_in(&address.chat, self.is_group(), now);
-        let reply_to = self.job(job).and_then(|job| job.reply_to.clone());
+        let (reply_to, nonce) = self.job(job).map(|job| (job.reply_to.clone(), job.nonce(&step))).unzip();
         let call = async move {
             // A timer that is already due still waits for the next millisecond.
             if at > now {
                 tokio::time::sleep_until(at).await;
             }
-            (line.perform(&address, &step.call, reply_to).await, step)
+            (line.perform(&address, &step.call, reply_to.flatten(), nonce).await, step)
         };
         let landed = call.into_actor(self).then(move |(outcome, step), room, _| {
             room.land(job, step, outcome);
@@ -167,7 +167,7 @@ impl Room {
         };
         self.out.failures = 0;
         if let Some(job) = self.job(job) {
-            job.sheets.land(step, landed);
+            job.land(step, landed);
         }
     }
 

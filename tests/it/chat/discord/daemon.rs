@@ -70,6 +70,29 @@ fn a_dead_session_is_replaced_and_each_message_is_answered_once() {
 }
 
 #[test]
+fn a_kill_during_a_send_repeats_no_message_and_leaves_no_draft() {
+    for (config, first) in [("", say("Kept words")), (LIVE, say("Lost words").held_midway(&Hold::new()))] {
+        let mut stage = Stage::<Discord>::start_with(config, [first]);
+        stage.model.otherwise(|_| say("Kept words"));
+        stage.trip(Verb::Send, 0, Trouble::Unanswered(Hold::new()));
+        stage.say("go");
+        stage.find(HOME, "a first message", |_| true);
+        stage.restart();
+        assert_eq!(stage.texts(HOME), ["Kept words"]);
+    }
+}
+
+#[test]
+fn a_chat_that_began_with_a_command_from_the_menu_is_read_after_a_restart() {
+    let mut stage = Stage::<Discord>::start([say("Heard.")]);
+    stage.catch_up();
+    stage.errand.kill();
+    stage.say("while you were away");
+    stage.serve();
+    stage.sees(HOME, "Heard.");
+}
+
+#[test]
 fn a_missing_intent_is_in_the_status_until_it_is_turned_on() {
     let mut stage = Stage::<Discord>::install([]);
     stage.driver.world.change(|world| world.lacks_intent = true);

@@ -27,6 +27,7 @@ pub struct State {
     /// How many of the next heartbeats get no answer, and of the next sockets no greeting.
     pub withheld_acks: usize,
     pub withheld_hellos: usize,
+    pub withholds_servers: bool,
     /// The code with which every attempt to identify, or to resume, is closed.
     pub refuses_identify: Option<u16>,
     pub refuses_resume: Option<u16>,
@@ -138,11 +139,20 @@ impl World {
             return close(socket, Some(code));
         }
         (gateway.log, gateway.socket) = (Vec::new(), Some(socket.clone()));
+        let servers = self.rooms.iter().copied().filter_map(objects::guild_id);
+        let servers: Value = servers.map(|id| json!({ "id": id, "unavailable": true })).collect();
         let ready = json!({
-            "v": 10, "user": objects::user(BOT), "guilds": [], "session_id": gateway.identified.to_string(),
+            "v": 10, "user": objects::user(BOT), "guilds": servers, "session_id": gateway.identified.to_string(),
             "resume_gateway_url": format!("{}/resume", gateway.url), "application": { "id": BOT.to_string(), "flags": 0 },
         });
         gateway.dispatch("READY", ready);
+        if !gateway.withholds_servers {
+            self.describe_servers();
+        }
+    }
+
+    pub(super) fn describe_servers(&mut self) {
+        let gateway = &mut self.gateway;
         self.rooms
             .iter()
             .copied()

@@ -35,8 +35,9 @@ impl Inlet for Recorder {
     fn reconnecting(&self, _: String) {}
 
     async fn take(&self, arrivals: Vec<Arrival>) -> Result<(), Fault> {
-        arrivals.into_iter().for_each(|arrival| drop(self.arrivals.send(arrival)));
-        Ok(())
+        let store =
+            |arrival| self.arrivals.send(arrival).map_err(|_| Fault::Unreachable("not stored".into()));
+        arrivals.into_iter().try_for_each(store)
     }
 
     async fn last_seen(&self) -> Result<Vec<(Place, MessageId)>, Fault> {
@@ -142,7 +143,8 @@ impl Drop for Listening {
 }
 
 fn plain(text: &str) -> Outgoing {
-    Outgoing { text: text.into(), format: Format::Plain, buttons: Vec::new(), reply_to: None, silent: false }
+    let (buttons, reply_to, silent, nonce) = Default::default();
+    Outgoing { text: text.into(), format: Format::Plain, buttons, reply_to, silent, nonce }
 }
 
 #[test]
@@ -171,6 +173,32 @@ fn a_new_session_reads_what_was_missed_page_by_page_before_anything_new() {
         assert_eq!((message.text, message.addressed), (text, false));
         assert_eq!(message.place.group.map(|group| group.id), objects::guild_id(thread));
     }
+}
+
+#[test]
+fn a_missed_mention_of_the_bots_role_counts_however_late_its_server_is_described() {
+    let (rig, room) = (Rig::new(), Room::Group(1));
+    rig.change(|world| {
+        world.gateway.withholds_servers = true;
+        let post = Post::new(room, 1, &format!("<@&{BOT_ROLE}> by role"));
+        world.write(&post, |message| message["mention_roles"] = json!([BOT_ROLE.to_string()]));
+    });
+    rig.say(HOME, "elsewhere");
+    let mut bot = rig.listen(&[(room, 2), (HOME, 1)]);
+    assert_eq!(bot.message().text, "elsewhere");
+    rig.change(World::describe_servers);
+    let missed = bot.message();
+    assert_eq!((&*missed.text, missed.addressed), ("by role", true));
+}
+
+#[test]
+fn a_command_that_could_not_be_stored_is_not_echoed() {
+    let rig = Rig::new();
+    let mut bot = rig.connect();
+    bot.arrivals.close();
+    let id = rig.say(HOME, "/model my_model");
+    assert_eq!(bot.fault(), Fault::Unreachable("not stored".into()));
+    assert!(!rig.change(|world| world.interactions[&id].is_acknowledged));
 }
 
 #[test]
@@ -396,6 +424,9 @@ fn files_pass_both_ways_unchanged_and_a_false_size_does_not_pass_the_limit() {
     assert_eq!((download(256), download(255)), (Ok(data.clone()), Err(Fault::TooLarge)));
 
     let upload = Upload { name: "résumé \"1\".bin".into(), data: data.clone().into() };
-    wait_for("the upload", rig.bot.send_file(&message.place.address, &upload)).unwrap();
-    assert_eq!(rig.board.look(|seen| seen.messages[0].file.clone()), Some((upload.name, data)));
+    for _ in 0..2 {
+        wait_for("the upload", rig.bot.send_file(&message.place.address, &upload, Some("once"))).unwrap();
+    }
+    let files: Vec<_> = rig.board.look(|seen| seen.messages.iter().map(|it| it.file.clone()).collect());
+    assert_eq!(files, [Some((upload.name, data))]);
 }

@@ -24,6 +24,8 @@ pub struct State {
     pub history_requests: usize,
     /// Whether the bot lacks the permission to read history, which a reply needs.
     pub lacks_history: bool,
+    /// The message that each nonce made.
+    nonces: HashMap<String, u64>,
     pub exchanges: Vec<Exchange>,
 }
 
@@ -79,7 +81,7 @@ fn troubled(trouble: Trouble) -> Reply {
         Trouble::Blocked => error(403, 50001, "Missing Access"),
         Trouble::Outage => Reply::Raw(whole_response(502, "text/html", "<h1>Bad gateway</h1>")),
         Trouble::Dropped => Reply::Raw(Vec::new()),
-        Trouble::Stalled(hold) => Reply::Raw(vec![Step::Wait(hold)]),
+        Trouble::Stalled(hold) | Trouble::Unanswered(hold) => Reply::Raw(vec![Step::Wait(hold)]),
     }
 }
 
@@ -190,6 +192,9 @@ impl World {
         let shown =
             Shown { id, room, text, raw: raw.clone(), buttons: checks::choices(body)?, file, reply_to: None };
         if let Some(trouble) = self.board.admit(Call { verb, room: Some(room), raw }) {
+            if matches!((verb, &trouble), (Verb::Send | Verb::File, Trouble::Unanswered(_))) {
+                self.create(channel, body, shown)?;
+            }
             return Ok(troubled(trouble));
         }
         let is_own = |message: &Value| {
@@ -241,6 +246,15 @@ impl World {
     }
 
     fn create(&mut self, channel: u64, body: &Value, mut shown: Shown) -> Verdict<Reply> {
+        let nonce = body["nonce"].as_str().filter(|_| body["enforce_nonce"] == true);
+        if nonce.is_some_and(|nonce| nonce.len() > 25) {
+            return Err("a nonce of over 25 characters".into());
+        }
+        if let Some(earlier) = nonce.and_then(|nonce| self.rest.nonces.get(nonce)) {
+            // The documentation does not say what a deleted one gives, so the bot must not ask.
+            let earlier = self.messages.get(earlier).ok_or("the nonce of a deleted message")?;
+            return Ok(Reply::Json(200, earlier.clone()));
+        }
         let mut message = objects::message(shown.id, channel, BOT, &shown.raw);
         message["components"] = numbered(&body["components"]);
         if let Some(reference) = body.get("message_reference") {
@@ -262,6 +276,7 @@ impl World {
             self.attach(&mut message, name, data, data.len() as u64);
         }
         self.messages.insert(shown.id, message.clone());
+        self.rest.nonces.extend(nonce.map(|nonce| (nonce.into(), shown.id)));
         // A bot hears its own messages too.
         self.announce("MESSAGE_CREATE", shown.id);
         self.board.change(|seen| seen.messages.push(shown));

@@ -140,7 +140,7 @@ impl State {
             Trouble::Blocked => error(403, "Forbidden: bot was blocked by the user"),
             Trouble::Outage => error(502, "Bad Gateway"),
             Trouble::Dropped => Vec::new(),
-            Trouble::Stalled(hold) => vec![Step::Wait(hold)],
+            Trouble::Stalled(hold) | Trouble::Unanswered(hold) => vec![Step::Wait(hold)],
         }))
     }
 

@@ -1,7 +1,7 @@
 //! `/schedules` and `/jobs`. Replies are Markdown.
 
-use super::chat::markdown::{code_block, escape};
 use crate::actors::Agent;
+use crate::frontends::chat::markdown::{code_block, escape};
 use crate::protocol::{Error, WorkReply, WorkRequest};
 
 const LISTED: usize = 20;
