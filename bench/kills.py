@@ -1,218 +1,163 @@
 """Kills the daemon at random moments under mixed work, and checks from outside what came of it.
 
-Clients of the API and a Telegram chat ask for plain answers, commands, subagents and schedules, in
-sessions so small that they are summarised often. Each command adds its message's name to a file.
+People at every front end ask for answers, commands, edits, MCP calls, questions, subagents,
+background jobs and schedules, in sessions so small that they are summarised often. Three more leave
+a question open from before the first kill until after the last. Linux only.
 """
 
 import asyncio
 import collections
-import contextlib
-import itertools
 import json
+import logging
 import random
-import re
+import signal
+import sys
 from pathlib import Path
-from typing import Any
 
 import chat
 import harness
-import long_work
-import provider
-from harness import Daemon, Exchange, Table
+from harness import Table
+from kills_trial import diary, platforms
+from kills_trial.chatter import Chatter
+from kills_trial.checker import Checker
+from kills_trial.clients import Api, Ask, Dashboard, Tui
+from kills_trial.ledger import Ledger
+from kills_trial.model import Model
+from kills_trial.person import Person, Tasks
+from kills_trial.victim import Victim
 
-KINDS = ["answer", "command", "command", "subagent", "schedule"]
-ORDER = re.compile(r"order:(\w+):(\w+)")
-# In the command line of every command, to find those that outlive the daemon.
-MARK = f"kills-trial-{random.getrandbits(64)}"
-PATIENCE_S = 120
-GONE = (OSError, asyncio.IncompleteReadError)
+# Errand gives up a run that it has resumed five times to no avail, so every fourth daemon is left
+# alone until the work that it found is done.
+CALM_EVERY = 4
+USERS = [chat.FIRST_USER + number for number in range(3)]
+BUDGET = "[budget]\ndaily_tokens = 1_000_000_000_000\n"
+PACE = "edit_interval_s = 0.03\nmessage_interval_s = 0\ncalls_per_second = 10000\n"
 
 
-class Model:
-    """Makes one call for the newest order, and then answers it. It notes what it is told."""
+async def kill_often(checker: Checker, people: list[Person], kills: int, seed: int) -> None:
+    victim, ledger, chance = checker.victim, checker.ledger, random.Random(seed)
+    sleepers = {person.session for person in people if person.sleeps}
+    for number in range(kills):
+        ledger.is_calm = number % CALM_EVERY == 0
+        ledger.changed()
+        moment = "work" if ledger.is_calm else chance.choice(["start-up", "recovery", "work"])
+        if moment != "start-up" or not await victim.kill_while_starting():
+            await victim.start()
+            if ledger.is_calm:
+                found = [order for person in people if not person.sleeps for order in person.open]
+                await asyncio.gather(checker.await_answers(found), checker.await_jobs(sleepers))
+                await checker.await_no_orphans()
+            moment = "work" if moment == "work" else "recovery"
+            await asyncio.sleep(chance.expovariate(1 / (0.2 if moment == "work" else 0.015)))
+            await victim.kill()
+        ledger.counts[f"kills during {moment}"] += 1
+    ledger.is_calm = ledger.is_over = True
+    await victim.start()
+    ledger.changed()
 
-    def __init__(self, chance: random.Random) -> None:
-        self.chance, self.summaries = chance, 0
-        self.results: dict[str, set[str]] = collections.defaultdict(set)
 
-    def call(self, name: str, kind: str) -> tuple[str, object]:
-        if kind == "command":
-            script = f"sleep 0.02; echo {name} >> effects; sleep 0.02"
-            return "run_command", {"argv": ["sh", "-c", script, MARK]}
-        task = f"order:{name}_inner:command"
-        if kind == "subagent":
-            return "subagents", {"task": task}
-        return "schedules", {
-            "action": "create",
-            "at": "in 2s",
-            "task": task,
-            "tools": ["run_command"],
+async def conduct(victim: Victim, bots: list[platforms.Platform], kills: int, seed: int) -> None:
+    checker, ledger = Checker(victim), victim.ledger
+    async with Tasks() as tasks:
+        dashboard = Dashboard(victim, tasks, "web")
+        await dashboard.sign_in()
+        people: list[Person] = [dashboard, Tui(victim, tasks, "tui"), Ask(victim, tasks, "")]
+        people += [Api(victim, tasks, session) for session in ["api0", "api1"]]
+        people += [Chatter(victim, tasks, bot, user) for bot in bots for user in USERS[1:]]
+        sleepers: dict[str, Person] = {
+            "subagent": Api(victim, tasks, "asleep"),
+            "command": Chatter(victim, tasks, bots[0], USERS[0]),
+            "question": Chatter(victim, tasks, bots[1], USERS[0]),
         }
+        everyone = [*people, *sleepers.values()]
+        for person in everyone:
+            tasks.start(person.listen())
+        tasks.start(checker.watch_questions())
+        work = []
+        async with checker.patience(lambda: "the trial cannot begin"):
+            while (await victim.get("/v1/mcp/servers"))["servers"][0]["state"] != "ready":
+                await asyncio.sleep(0.02)
+            # Discord has no way to tell a bot of a chat that began while it was away.
+            await asyncio.gather(*(bot.connected.wait() for bot in bots))
+            await asyncio.gather(*(person.carry_out("answer") for person in people))
+            for kind, person in sleepers.items():
+                person.sleeps = True
+                work.append(tasks.start(person.carry_out(kind)))
+            await ledger.until(lambda: len(ledger.asked()) == len(sleepers))
+        work += [tasks.start(person.work()) for person in people]
 
-    async def serve(self, exchange: Exchange) -> None:
-        request = json.loads(exchange.body)
-        await asyncio.sleep(self.chance.random() / 30)
-        if "tools" not in request:
-            self.summaries += 1
-            return provider.reply(exchange, long_work.SUMMARY)
-        said = "".join(it["content"] for it in request["messages"] if it["role"] == "user")
-        (name, kind), last = ORDER.findall(said)[-1], request["messages"][-1]
-        if last["role"] == "tool":
-            self.results[name].add(last["content"])
-        elif kind != "answer":
-            return provider.reply(exchange, provider.calling(self.call(name, kind)))
-        return provider.reply(exchange, f"Answer to {name}.")
-
-
-class Trial:
-    def __init__(self, errand: Daemon, model: Model, telegram: chat.Telegram) -> None:
-        self.errand, self.model, self.telegram, self.chance = errand, model, telegram, model.chance
-        self.is_killing, self.is_up = True, asyncio.Event()
-        self.is_up.set()
-        self.orders: dict[str, str] = {}
-        self.questions: set[str] = set()
-        self.faults: list[str] = []
-
-    def order(self, client: str) -> tuple[str, str]:
-        """Its name and its text."""
-        name = f"{client}{len(self.orders)}"
-        self.orders[name] = self.chance.choice(KINDS)
-        return name, f"{'Some words to fill the window. ' * 30}order:{name}:{self.orders[name]}"
-
-    async def request(
-        self, method: str, path: str, body: object = None, key: str = ""
-    ) -> tuple[int, Any]:
-        """Tries until a daemon answers."""
-        while True:
-            await self.is_up.wait()
-            with contextlib.suppress(*GONE):
-                async with harness.connect(self.errand.url) as client:
-                    headers = {"Idempotency-Key": key} if key else {}
-                    response = await client.request(method, path, body, headers)
-                    return response.status, json.loads(await response.read() or "null")
-            await asyncio.sleep(0.01)
-
-    async def api_client(self, session: str) -> None:
-        """Once a message is accepted, it is never sent again."""
-        while self.is_killing:
-            name, text = self.order(session)
-            body = {"content": text, "session_id": session, "work_dir": str(self.errand.work)}
-            _, run = await self.request("POST", "/v1/send?wait=0", body, name)
-            async with asyncio.timeout(PATIENCE_S):
-                while run.get("status") in ("running", "waiting"):
-                    await asyncio.sleep(0.02)
-                    _, run = await self.request("GET", f"/v1/runs/{run['run_id']}?wait=5")
-            if run.get("text") != f"Answer to {name}.":
-                self.faults.append(f"{name} was not answered: {run}")
-
-    async def chat_client(self) -> None:
-        while self.is_killing:
-            name, text = self.order("chat")
-            self.telegram.post(chat.FIRST_USER, text)
-            async with asyncio.timeout(PATIENCE_S):
-                while not any(f"Answer to {name}." in it for it in self.telegram.texts.values()):
-                    await asyncio.sleep(0.05)
-
-    async def owner(self) -> None:
-        """Approves each question after a while. It must be listed until then, and not after."""
-        while True:
-            _, listed = await self.request("GET", "/v1/pending")
-            await asyncio.sleep(self.chance.random() / 10)
-            _, still = await self.request("GET", "/v1/pending")
-            for question in (it["id"] for it in listed["pending"]):
-                if question in self.questions or question not in json.dumps(still):
-                    self.faults.append(f"question {question} was lost, or came back answered")
-                self.questions.add(question)
-                status, said = await self.request(
-                    "POST", f"/v1/pending/{question}", {"decision": "approve"}
-                )
-                if status not in (200, 409):
-                    self.faults.append(f"the answer to {question} gave {said}")
-
-    async def killer(self, kills: int) -> None:
-        for _ in range(kills):
-            await asyncio.sleep(self.chance.expovariate(1 / 0.3))
-            self.is_up.clear()
-            await self.errand.kill()
-            for attempt in itertools.count():
-                if not (left := survivors()):
-                    break
-                harness.require(attempt < 1000, f"processes outlived the daemon: {left}")
-                await asyncio.sleep(0.01)
-            await self.errand.start()
-            self.is_up.set()
-        self.is_killing = False
-
-    async def check_schedules(self) -> None:
-        async with asyncio.timeout(PATIENCE_S):
-            while True:
-                schedules, cursor = [], "?limit=100"
-                while cursor:
-                    _, page = await self.request("GET", f"/v1/schedules{cursor}")
-                    schedules += page["schedules"]
-                    cursor = page["next_cursor"] and f"?limit=100&cursor={page['next_cursor']}"
-                if all(it.get("last") and it["last"]["status"] != "running" for it in schedules):
-                    break
-                await asyncio.sleep(0.5)
-        made = collections.Counter(it["text"] for it in schedules)
-        self.faults += [f"{task} was scheduled twice" for task, times in made.items() if times > 1]
-        for schedule in schedules:
-            _, history = await self.request("GET", f"/v1/schedules/{schedule['id']}/firings")
-            if [firing["status"] for firing in history["firings"]] != ["done"]:
-                self.faults.append(f"{schedule['text']} did not fire just once: {history}")
-
-    def check_effects(self) -> collections.Counter[str]:
-        effects = collections.Counter((self.errand.work / "effects").read_text().split())
-        self.faults += [f"{name} ran {times} times" for name, times in effects.items() if times > 1]
-        for name, results in self.model.results.items():
-            if len(results) > 1:
-                self.faults.append(f"{name} had several results: {results}")
-            if any("exit code 0" in result for result in results) and name not in effects:
-                self.faults.append(f"{name} was reported done, and did not run")
-        return effects
+        await kill_often(checker, everyone, kills, seed)
+        await checker.await_answers(list(ledger.orders.values()))
+        async with checker.patience(lambda: "the front ends do not come to rest"):
+            await asyncio.gather(*work)
+            # Behind any "yes" that came too late, and so is a message of its own.
+            await asyncio.gather(*(person.carry_out("answer") for person in everyone))
+            await checker.await_rest()
+            await asyncio.gather(*(person.check() for person in everyone))
+        await checker.check_orders()
+        tasks.cancel_all()
+    await victim.kill()
+    await checker.await_no_orphans()
 
 
-def survivors() -> list[str]:
-    found = []
-    for path in (process / "cmdline" for process in Path("/proc").glob("[0-9]*")):
-        with contextlib.suppress(OSError):
-            found += [path.parent.name] * (MARK.encode() in path.read_bytes())
-    return found
-
-
-async def main(binary: Path, kills: int, seed: int) -> None:
-    model, telegram = Model(random.Random(seed)), chat.Telegram()
-    async with harness.serve(model.serve) as model_url, telegram.running() as url:
-        config = harness.model("mock", model_url) + "context_window = 6000\n"
-        config += f'[telegram]\napi_url = "{url}"\nowners = [{chat.FIRST_USER}]\n'
-        async with harness.daemon(binary, config, {"TELEGRAM_BOT_TOKEN": chat.TOKEN}) as errand:
+async def trial(binary: Path, ledger: Ledger, kills: int, seed: int) -> None:
+    # So that it ends what it has started.
+    asyncio.get_running_loop().add_signal_handler(
+        signal.SIGTERM, signal.raise_signal, signal.SIGINT
+    )
+    telegram, discord = platforms.Telegram(ledger), platforms.Discord(ledger)
+    async with (
+        harness.serve(Model(ledger).serve) as model_url,
+        telegram.running() as telegram_url,
+        discord.running() as discord_url,
+    ):
+        server = json.dumps([sys.executable, "-BIS", diary.__file__, "work/effects"])
+        config = harness.model("mock", model_url) + f"context_window = 6000\n{BUDGET}"
+        config += f"[mcp.diary]\ncommand = {server}\n"
+        for name, url in {"telegram": telegram_url, "discord": discord_url}.items():
+            config += f'[{name}]\napi_url = "{url}"\nowners = {USERS}\n{PACE}'
+        env = dict.fromkeys(["TELEGRAM_BOT_TOKEN", "DISCORD_BOT_TOKEN"], chat.TOKEN)
+        async with harness.daemon(binary, config, env) as errand:
             # A chat's runs work in the default directory.
             (errand.home.parent / "errand").symlink_to(errand.work)
-            trial = Trial(errand, model, telegram)
-            async with asyncio.TaskGroup() as group:
-                owner = group.create_task(trial.owner())
-                clients = [trial.api_client(session) for session in "abcd"]
-                await asyncio.gather(trial.killer(kills), trial.chat_client(), *clients)
-                await trial.check_schedules()
-                owner.cancel()
-            effects = trial.check_effects()
-    told = [result for results in model.results.values() for result in results]
+            for name in ["effects", "readme"]:
+                (errand.work / name).touch()
+            victim = Victim(errand, ledger)
+            try:
+                await conduct(victim, [telegram, discord], kills, seed)
+            finally:
+                victim.end_all()
+
+
+def report(ledger: Ledger) -> None:
+    accepted = [order for order in ledger.orders.values() if not order.is_refused]
+    counts = collections.Counter(f"messages from {order.front_end}" for order in accepted)
+    counts.update(ledger.counts)
+    counts["questions"] = len(ledger.asked())
+    spanning = (order.decided_after != order.asked_after for order in ledger.asked())
+    counts["questions answered after a kill"] = sum(spanning)
     table = Table()
-    for measure, count in {
-        "kills": kills,
-        "messages": len(trial.orders),
-        "questions": len(trial.questions),
-        "summaries": model.summaries,
-        "commands that took effect": len(effects),
-        "calls reported as interrupted": sum("unknown" in result for result in told),
-    }.items():
+    table.row("kills", f"{sum(n for it, n in counts.items() if it.startswith('kills')):,}")
+    for measure, count in sorted(counts.items(), key=lambda it: (": " in it[0], it[0])):
         table.row(measure, f"{count:,}")
-    table.row("lost, repeated or orphaned", str(len(trial.faults)), "0")
-    harness.require(not trial.faults, "\n".join(trial.faults))
+    table.row("unanswered, repeated, lost or orphaned", str(len(ledger.faults)), "0")
+
+
+def main() -> None:
+    parser = harness.arguments(__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--kills", type=int, help="default: 1,000, or 12 with --quick")
+    options = parser.parse_args()
+    # It warns of each write to a daemon that has been killed.
+    logging.getLogger("asyncio").setLevel(logging.ERROR)
+    ledger, kills = Ledger(options.seed), options.kills or (12 if options.quick else 1000)
+    try:
+        asyncio.run(trial(options.binary, ledger, kills, options.seed))
+        report(ledger)
+    finally:
+        sys.stderr.writelines(f"{fault}\n" for fault in ledger.faults)
+    sys.exit(bool(ledger.faults))
 
 
 if __name__ == "__main__":
-    parser = harness.arguments(__doc__)
-    parser.add_argument("--seed", type=int, default=1)
-    options = parser.parse_args()
-    asyncio.run(main(options.binary, 30 if options.quick else 1000, options.seed))
+    main()
