@@ -95,7 +95,10 @@ impl Page {
 pub struct Mark {
     /// `None` for a file, and for a message that someone has deleted.
     id: Option<MessageId>,
+    /// Empty where it is not known what the message shows, or whether it is still there.
     digest: String,
+    #[serde(default)]
+    is_draft: bool,
 }
 
 /// By slot.
@@ -116,6 +119,7 @@ pub struct Step {
     pub slot: String,
     pub index: usize,
     digest: String,
+    is_draft: bool,
     pub call: Call,
 }
 
@@ -154,7 +158,9 @@ pub struct Sheets {
 
 impl Sheets {
     /// Whatever is marked and not put again is taken back.
-    pub fn new(dialect: Dialect, marks: Marks) -> Self {
+    pub fn new(dialect: Dialect, mut marks: Marks) -> Self {
+        // The last daemon may have died as it edited or deleted a draft, whose text may come again.
+        marks.values_mut().flatten().filter(|mark| mark.is_draft).for_each(|mark| mark.digest.clear());
         let mut sheets = Self { dialect, sheets: Vec::new(), marks };
         sheets.clear();
         sheets
@@ -242,19 +248,24 @@ impl Sheets {
             match sheet.step(self.marks.get(&sheet.slot).map_or(&[], Vec::as_slice), self.dialect) {
                 None => (sheet.stale, sheet.pages) = (None, None),
                 Some((_, Urgency::Tidy)) if urgency == Urgency::Due => {}
-                Some((step, _)) => return Some(step),
+                Some((step, _)) => {
+                    // A call whose answer is lost may still have been carried out.
+                    let mark = self.marks.get_mut(&step.slot).and_then(|marks| marks.get_mut(step.index));
+                    mark.into_iter().for_each(|mark| mark.digest.clear());
+                    return Some(step);
+                }
             }
         }
         None
     }
 
-    pub fn land(&mut self, Step { slot, index, digest, call }: Step, landed: Landed) {
+    pub fn land(&mut self, Step { slot, index, digest, is_draft, call }: Step, landed: Landed) {
         let marks = self.marks.entry(slot.clone()).or_default();
         let mut given_up = false;
         let mark = match (call, landed) {
             (Call::Delete(_), _) | (Call::Edit { .. }, Landed::Gone) => Some(Mark::default()),
-            (Call::Edit { id, .. }, Landed::Done(_)) => Some(Mark { id: Some(id), digest }),
-            (_, Landed::Done(id)) => Some(Mark { id, digest }),
+            (Call::Edit { id, .. }, Landed::Done(_)) => Some(Mark { id: Some(id), digest, is_draft }),
+            (_, Landed::Done(id)) => Some(Mark { id, digest, is_draft }),
             (_, Landed::Gone | Landed::Failed) => {
                 given_up = true;
                 None
@@ -289,8 +300,14 @@ impl Sheet {
         };
         let pages =
             self.pages.get_or_insert_with(|| self.post.pages(dialect).into_iter().map(with_digest).collect());
-        let step =
-            |index, digest: &str, call| Step { slot: self.slot.clone(), index, digest: digest.into(), call };
+        let (slot, is_draft) = (&self.slot, self.post.manner == Manner::Live);
+        let step = |index, digest: &str, call| Step {
+            slot: slot.clone(),
+            index,
+            digest: digest.into(),
+            is_draft,
+            call,
+        };
         let delete_from = |first: usize| {
             let mut marks = marks.iter().enumerate().skip(first).rev();
             marks.find_map(|(index, mark)| Some(step(index, "", Call::Delete(mark.id.clone()?))))
@@ -339,6 +356,25 @@ mod tests {
         }
         sheets.land(step, Landed::Done(Some(sent.to_string())));
         true
+    }
+
+    #[test]
+    fn an_answer_is_shown_though_an_equal_draft_was_deleted_unbeknown() {
+        for restarts in [false, true] {
+            let mut sheets = Sheets::new(Dialect::Discord, Marks::new());
+            sheets.append("reply", "Done.");
+            call(&mut sheets, &mut BTreeMap::new(), &mut 0);
+            let stored = sheets.marks().clone();
+            sheets.put("reply", Post::default());
+            assert!(matches!(sheets.next(Urgency::Tidy).unwrap().call, Call::Delete(_)));
+            if restarts {
+                sheets = Sheets::new(Dialect::Discord, stored);
+            }
+            sheets.put("reply", Post::text("Done."));
+            let edit = sheets.next(Urgency::Due).unwrap();
+            sheets.land(edit, Landed::Gone);
+            assert!(matches!(sheets.next(Urgency::Due).unwrap().call, Call::Send { .. }));
+        }
     }
 
     proptest! {
