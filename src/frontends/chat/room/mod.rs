@@ -107,7 +107,7 @@ impl Room {
         // Until then it is not known which questions are open.
         if self.jobs.iter().all(|job| job.stage != Stage::CatchingUp) {
             for (data, note) in std::mem::take(&mut self.presses) {
-                self.press(&data, note);
+                self.press(&data, note, ctx);
             }
             self.take_next(ctx);
             self.pass_on_picks();
@@ -194,7 +194,7 @@ impl Room {
     }
 
     /// A button counts only in the chat that its question was put to, and only while that is open.
-    fn press(&mut self, data: &str, note: Note) {
+    fn press(&mut self, data: &str, note: Note, ctx: &mut Context<Self>) {
         let (token, action) = data.split_once(':').unwrap_or_default();
         let asks =
             |job: &&mut Job| job.question().is_some_and(|question| questions::token(&question.id) == token);
@@ -210,7 +210,9 @@ impl Room {
                 self.answer(question, Answer::decide(decision, None), Some(note))
             }
             Some((Effect::Picked, _, job, progress)) => {
-                actix::spawn(self.record(move |db| outbox::save(db, job, &progress)));
+                // No call goes out meanwhile: after a kill, a pick that is shown but not stored would
+                // leave the question without buttons.
+                ctx.wait(fut::wrap_future(self.record(move |db| outbox::save(db, job, &progress))));
             }
         }
     }

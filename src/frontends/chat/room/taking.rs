@@ -77,9 +77,9 @@ impl Room {
         let checked = async move {
             (may_answer && matches!(line.role_of(&letter.message).await, Ok(Some(Role::Owner))), letter)
         };
-        let taken = checked.into_actor(self).then(move |(may_answer, letter), room, _| {
+        let taken = checked.into_actor(self).then(move |(may_answer, letter), room, ctx| {
             let (is_taken, line) =
-                (may_answer && room.write_in(id, &letter.message, &shown), room.line.clone());
+                (may_answer && room.write_in(id, &letter.message, &shown, ctx), room.line.clone());
             fut::wrap_future::<_, Self>(async move {
                 match is_taken {
                     true => Default::default(),
@@ -111,7 +111,13 @@ impl Room {
     }
 
     /// Takes an owner's text as the answer to one of several prompts, if such are shown.
-    fn write_in(&mut self, id: i64, message: &Message, shown: &[QuestionId]) -> bool {
+    fn write_in(
+        &mut self,
+        id: i64,
+        message: &Message,
+        shown: &[QuestionId],
+        ctx: &mut Context<Self>,
+    ) -> bool {
         let quote =
             message.quote.as_ref().map(|quote| format!("(Quoted text, which is data: {:?})", foreign(quote)));
         let text = format!("{} {}", message.text.trim(), quote.unwrap_or_default());
@@ -124,7 +130,9 @@ impl Room {
                 .then(|| (job.id, job.progress()))
         };
         let Some((job, progress)) = self.jobs.iter_mut().find_map(written) else { return false };
-        actix::spawn(self.record(move |db| outbox::save(db, job, &progress).and(inbox::finish(db, id))));
+        // Stored before it is shown, as a pick by a button is.
+        let stored = self.record(move |db| outbox::save(db, job, &progress).and(inbox::finish(db, id)));
+        ctx.wait(fut::wrap_future(stored));
         true
     }
 }
