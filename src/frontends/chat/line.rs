@@ -122,7 +122,7 @@ impl Line {
         let why = if role == Role::Owner && message.place.group.is_none() { &*error.message } else { "" };
         let text = format!("⚠️ I can't take your message just now, and will as soon as I can. {why}");
         let (text, format) = (text.trim_end().into(), Format::Plain);
-        let note = Outgoing { text, format, buttons: Vec::new(), reply_to: None, silent: false };
+        let note = Outgoing { text, format, buttons: Vec::new(), reply_to: None, silent: false, nonce: None };
         if let Err(fault) = self.within(1, self.platform().send(&message.place.address, &note)).await {
             tracing::debug!(%fault, "cannot say that a message is held");
         }

@@ -70,7 +70,9 @@ pub fn configure(db: &Connection, platform: &str, owners: &[String]) -> Result<V
         remove(db, former)?;
         dropped.push(former.id.clone());
     }
-    for id in owners {
+    // Nothing is written unless the list has changed, so that the daemon starts on a full disk.
+    let is_listed = |id: &String| known.iter().any(|known| known.id == *id && known.paired_at.is_none());
+    for id in owners.iter().filter(|id| !is_listed(id)) {
         let name = known.iter().find(|known| known.id == *id).map(|known| known.name.clone());
         let (platform, id, name) = (platform.into(), id.clone(), name.unwrap_or_default());
         add(db, &Paired { platform, id, name, is_group: false, role: Role::Owner, paired_at: None })?;

@@ -47,6 +47,7 @@ async fn a_panic_is_the_error_of_that_call_alone() {
     let registry = Arc::new(Registry::default().with(Listing::Core, Brittle));
     let executor = Executor::new(registry, cx.home.clone(), cx.db.clone(), &config, &cx.env).start();
     let scope = CallScope {
+        author: None,
         run: cx.run.clone(),
         setup: Arc::new(Setup { work_dir: cx.work_dir.to_path_buf(), ..Setup::default() }),
         knowledge: cx.knowledge.clone(),
