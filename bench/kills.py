@@ -126,7 +126,7 @@ async def trial(binary: Path, ledger: Ledger, kills: int, seed: int) -> None:
             try:
                 await conduct(victim, [telegram, discord], kills, seed)
             finally:
-                victim.end_all()
+                await victim.end_all()
 
 
 def report(ledger: Ledger) -> None:

@@ -139,12 +139,15 @@ class Victim:
             adopted = [pid for pid in adopted if os.waitpid(pid, os.WNOHANG)[0] == 0]
         return [pid for pid in adopted if pid != self.pid or not self.is_up.is_set()]
 
-    def end_all(self) -> None:
-        """Ends every process that the trial has started or adopted."""
+    async def end_all(self) -> None:
+        """Ends every process that the trial has started, and then all that those leave to it."""
         self.is_up.clear()
-        for pid in [*self.orphans(), *(it.pid for it in self.spawned if it.returncode is None)]:
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+        self.spawning = 0
+        while left := [it.pid for it in self.spawned if it.returncode is None] or self.orphans():
+            for pid in left:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            await asyncio.sleep(0.01)
 
     @contextlib.asynccontextmanager
     async def terminal(self) -> AsyncIterator[Terminal]:
