@@ -22,9 +22,17 @@ const SNAPSHOT_RECORDS: u64 = 256;
 impl Session {
     /// Reads through the writer, so that an earlier actor's last commit is seen.
     pub(super) fn load(&mut self, ctx: &mut Context<Self>) {
-        let id = self.id.clone();
-        let stored = self.services.db.write(Durability::Committed, move |db| store::journal::load(db, &id));
-        ctx.wait(async { replay(stored.await?).await }.into_actor(self).map(|state, session, ctx| {
+        let (db, id) = (self.services.db.clone(), self.id.clone());
+        let read = move |db: &_| store::journal::load(db, &id);
+        let stored = db.write(Durability::Committed, read.clone());
+        let replayed = async move {
+            match stored.await {
+                // It shared the transaction that met the outage. Now it is read without one.
+                Err(StoreError::Outage(_)) => replay(db.write(Durability::Committed, read).await?).await,
+                stored => replay(stored?).await,
+            }
+        };
+        ctx.wait(replayed.into_actor(self).map(|state, session, ctx| {
             let (snapshot_seq, state) = match state {
                 Ok(loaded) => loaded,
                 // As one that was lost with work in hand, it is started again.

@@ -85,8 +85,11 @@ impl Rest {
 
     pub async fn read<T: DeserializeOwned>(&self, call: Call<'_>) -> Result<T, Fault> {
         let body = self.fetch(call).await?;
-        serde_json::from_slice(&body)
-            .map_err(|error| Fault::Refused(format!("Discord's answer is unreadable: {error}")))
+        serde_json::from_slice(&body).map_err(|error| {
+            // What is no JSON at all was garbled on its way, and is worth asking for again.
+            let fault = if error.is_data() { Fault::Refused } else { Fault::Unreachable };
+            fault(format!("Discord's answer is unreadable: {error}"))
+        })
     }
 
     async fn fetch(&self, call: Call<'_>) -> Result<bytes::Bytes, Fault> {

@@ -202,6 +202,15 @@ fn a_command_that_could_not_be_stored_is_not_echoed() {
 }
 
 #[test]
+fn a_garbled_page_of_history_is_read_again() {
+    let rig = Rig::new();
+    let last = rig.say(HOME, "seen");
+    rig.say(HOME, "missed");
+    rig.change(|world| world.rest.garbles_next_history = true);
+    assert_eq!(rig.listen(&[(HOME, last)]).connected(1).message().text, "missed");
+}
+
+#[test]
 fn a_channel_whose_history_is_closed_is_still_heard() {
     let rig = Rig::new();
     rig.change(|world| world.rest.history_trouble.insert(HOME, Trouble::Blocked));

@@ -22,6 +22,7 @@ pub struct State {
     /// What a request for a room's history meets.
     pub history_trouble: HashMap<Room, Trouble>,
     pub history_requests: usize,
+    pub garbles_next_history: bool,
     /// Whether the bot lacks the permission to read history, which a reply needs.
     pub lacks_history: bool,
     /// The message that each nonce made.
@@ -236,6 +237,9 @@ impl World {
             .filter(|limit| (1..=100).contains(limit))
             .ok_or("expected a limit of 1 to 100")?;
         self.rest.history_requests += 1;
+        if std::mem::take(&mut self.rest.garbles_next_history) {
+            return Ok(Reply::Raw(whole_response(200, "application/json", "[{\"id\0")));
+        }
         if let Some(trouble) = self.rest.history_trouble.get(&room) {
             return Ok(troubled(trouble.clone()));
         }
