@@ -25,12 +25,13 @@ impl Agent {
         Ok(self.db().read(read).await?)
     }
 
-    /// The same, with the next request of this session, or else of the latest.
+    /// The same, with the next request of this session, or else of the latest that has called a model.
     pub async fn usage_with(&self, days: u32, session: Option<SessionId>) -> Result<UsageReport, Error> {
         let mut report = self.usage(days).await?;
         let session = match session {
             Some(id) => Some(self.session(id).await?),
-            None => self.sessions(None, 1).await?.pop(),
+            // One that only waits for a schedule's results has no prompt yet.
+            None => self.sessions(None, 20).await?.into_iter().find(|session| session.tokens > 0),
         };
         if let Some(SessionView { id, title, .. }) = session {
             let tokens = self.breakdown(id.clone()).await?;

@@ -20,6 +20,8 @@ fn the_home_of_this_version() {
     let sent = [("main".into(), work(errand, model)), ("long".into(), summarised(errand, model))].into();
     let schedule = schedules(errand, model);
     open_questions(errand, model);
+    troubles(errand, model);
+    stage.code(&["--guest"]);
     let views = views(errand, &schedule);
 
     let mut tether = Tether::new(errand);
@@ -158,9 +160,34 @@ fn open_questions(errand: &Errand, model: &Model) {
     }
 }
 
+/// With a decision model and a fallback, which are configured only meanwhile.
+fn troubles(errand: &Errand, model: &Model) {
+    let (path, spare) = (errand.home.join("config.toml"), Model::start([]));
+    let usual = errand.read(&path);
+    errand.write(
+        &path,
+        format!("{usual}[routing]\ndecision_model = 'spare/scripted'\n{}tier = 'C'", spare.config("spare")),
+    );
+    spare.serve_any_conversation();
+    spare.otherwise(|_| say("work"));
+    let send = |text| drop(errand.send_with(text, json!({"session_id": "troubled"})));
+    model.then([say("One."), say("Two.")]);
+    ["First.", "Second."].into_iter().for_each(send);
+    model.otherwise(|_| say("No summary."));
+    send("/compact");
+    model.then([fail(400, "context_length_exceeded")]);
+    send("Overflow.");
+    model.then([say("")]);
+    model.otherwise(|request| if request.forbids_calls { say("Stopped.") } else { read("plan.txt") });
+    send("Repeat.");
+    model.then([fail(402, "no credit")]);
+    send("Switch.");
+    errand.write(path, usual);
+}
+
 fn views(errand: &Errand, schedule: &str) -> BTreeMap<String, Value> {
     let lists = "sessions pending grants schedules secrets skills skills/tidy tools/script_hello notes persona \
-                 notes?q=tea chats mcp/servers search?q=steered sessions/main/edits";
+                 notes?q=tea chats pairing mcp/servers search?q=steered sessions/main/edits";
     let mut paths: Vec<_> = lists.split(' ').map(|path| format!("/v1/{path}")).collect();
     paths.push(format!("/v1/schedules/{schedule}/firings"));
     for session in errand.get("/v1/sessions").ok()["sessions"].as_array().unwrap() {

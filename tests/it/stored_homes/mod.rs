@@ -146,6 +146,8 @@ fn all_that_a_release_showed_is_shown_still_and_its_work_goes_on() {
             errand.send_with("Go on.", json!({"session_id": session})).done();
             assert_eq!(messages(&model.last())[..sent.len()], sent[..], "{session}");
         }
+        let clock = errand.get("/v1/sessions/main").ok()["updated_at"].as_i64().unwrap() / 1000;
+        assert!((60..3600).contains(&(clock - record.made_at)), "this test needs libfaketime");
         errand.post("/v1/sessions/main/undo", json!({})).ok();
         assert_eq!(errand.read("plan.txt"), "the first plan\n");
 
