@@ -11,12 +11,9 @@ import time
 import traceback
 from pathlib import Path
 
-import faults_clock
-import faults_damage
-import faults_outages
-import faults_wires
 import harness
-from faults_rig import Case, Options
+from faults_trial import clock, damage, outages, wires
+from faults_trial.rig import Case, Options
 
 INSIDE = "FAULTS_TRIAL_HAS_ITS_MOUNTS"
 AT_ONCE = 6
@@ -41,7 +38,7 @@ async def attempt(case: Case, options: Options, turns: asyncio.Semaphore) -> boo
 async def main(options: Options, words: list[str]) -> bool:
     cases = [
         case
-        for part in (faults_clock, faults_wires, faults_outages, faults_damage)
+        for part in (clock, wires, outages, damage)
         for case in part.CASES
         if (case.is_quick or not options.quick) and all(word in case.name for word in words)
     ]

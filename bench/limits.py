@@ -16,10 +16,10 @@ from functools import partial
 from pathlib import Path
 
 import harness
-import limits_rig
+import limits_trial.rig
 from harness import require
-from limits_cases import ABSURD, CONSTANTS, EDGES, Absurd, Edge
-from limits_rig import Rig
+from limits_trial.cases import ABSURD, CONSTANTS, EDGES, Absurd, Edge
+from limits_trial.rig import Rig
 
 ROOT = Path(__file__).resolve().parent.parent
 MEMORY_CAP = 1 << 30
@@ -97,7 +97,7 @@ class Trial:
         self.row(what, limit, f"FAULT: {' '.join(why.split())[:400]}")
 
     async def run(self, what: str, limit: str, case: Callable[[Rig], Awaitable[str]]) -> None:
-        async with limits_rig.running(self.binary) as rig:
+        async with limits_trial.rig.running(self.binary) as rig:
             resource.prlimit(rig.errand.process.pid, resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
             try:
                 async with asyncio.timeout(self.deadline_s):

@@ -187,7 +187,7 @@ fn troubles(errand: &Errand, model: &Model) {
 
 fn views(errand: &Errand, schedule: &str) -> BTreeMap<String, Value> {
     let lists = "sessions pending grants schedules secrets skills skills/tidy tools/script_hello notes persona \
-                 notes?q=tea chats pairing mcp/servers search?q=steered sessions/main/edits";
+                 notes?q=tea chats mcp/servers search?q=steered sessions/main/edits";
     let mut paths: Vec<_> = lists.split(' ').map(|path| format!("/v1/{path}")).collect();
     paths.push(format!("/v1/schedules/{schedule}/firings"));
     for session in errand.get("/v1/sessions").ok()["sessions"].as_array().unwrap() {
@@ -196,5 +196,10 @@ fn views(errand: &Errand, schedule: &str) -> BTreeMap<String, Value> {
     let first = &errand.get("/v1/sessions/main/messages").ok()["messages"][0];
     let run = first["run_id"].as_str().unwrap();
     paths.extend([format!("/v1/runs/{run}"), format!("/v1/sessions/main/attachments/{run}/memo.txt")]);
-    paths.into_iter().map(|path| (path.clone(), view(errand, &path))).collect()
+    let mut views: BTreeMap<_, _> =
+        paths.into_iter().map(|path| (path.clone(), view(errand, &path))).collect();
+    // The rest of it is the bot's state at the moment.
+    let pairing = view(errand, "/v1/pairing");
+    views.insert("/v1/pairing".into(), json!({"paired": pairing["paired"], "codes": pairing["codes"]}));
+    views
 }

@@ -11,8 +11,9 @@ from urllib.parse import parse_qs, urlsplit
 
 import chat
 import harness
-from faults_rig import answer_to, until
 from harness import Exchange
+
+from .rig import answer_to, until
 
 Via = Callable[[str], contextlib.AbstractAsyncContextManager[str]]
 

@@ -11,9 +11,10 @@ from collections.abc import AsyncIterator, Callable
 from urllib.parse import urlsplit
 
 import chat
-import faults_chats
-from faults_rig import Case, Options, answer_to, rig
 from harness import require
+
+from . import chats
+from .rig import Case, Options, answer_to, rig
 
 HARMS = ["stall", "reset", "truncate", "garble"]
 
@@ -105,7 +106,7 @@ async def platform(make: Callable[[], chat.Platform], options: Options) -> str:
     chaos, mock, names = Chaos(options.seed, 0.2), make(), list[str]()
     keys = "timeout_s = 2\nretry_wait_s = 0.02\nmessage_interval_s = 0.05"
     async with (
-        faults_chats.running(mock, chaos.before, keys) as (config, env),
+        chats.running(mock, chaos.before, keys) as (config, env),
         rig(options, config, env) as it,
     ):
 
@@ -116,7 +117,7 @@ async def platform(make: Callable[[], chat.Platform], options: Options) -> str:
                     return
                 names.append(name := f"turn{len(names)}")
                 mock.post(chat.FIRST_USER + user, f"order:{name}:answer")
-                await faults_chats.is_answered(mock, name)
+                await chats.is_answered(mock, name)
                 await asyncio.sleep(0.1)
 
         async def storm() -> None:
@@ -129,12 +130,12 @@ async def platform(make: Callable[[], chat.Platform], options: Options) -> str:
         await asyncio.gather(storm(), *(person(user, 1000) for user in range(4)))
         twice = [name for name in names if it.model.asked[name] != 1]
         require(not twice, f"run more than once: {twice}")
-    doubled = sum(faults_chats.times_shown(mock, answer_to(name)) > 1 for name in names)
+    doubled = sum(chats.times_shown(mock, answer_to(name)) > 1 for name in names)
     return f"{len(names)} messages ran once each, {doubled} answers showed twice ({chaos})"
 
 
 CASES = [
     Case("Bad wire, to a provider", provider),
     Case("Bad wire, to Telegram", functools.partial(platform, chat.Telegram)),
-    Case("Bad wire, to Discord", functools.partial(platform, faults_chats.Discord)),
+    Case("Bad wire, to Discord", functools.partial(platform, chats.Discord)),
 ]

@@ -8,9 +8,10 @@ import sqlite3
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
 
 import chat
-import faults_chats
-from faults_rig import Case, Options, Rig, answer_to, filled, rig, until
 from harness import require
+
+from . import chats
+from .rig import Case, Options, Rig, answer_to, filled, rig, until
 
 # How long a case leaves the daemon to run into the fault.
 LINGER_S = 0.7
@@ -130,12 +131,12 @@ async def in_chats(it: Rig, outage: Outage) -> None:
         gate.set()
         for platform in outage.chats:
             platform.post(chat.FIRST_USER + 1, f"order:{platform.name}1:answer")
-            told = functools.partial(faults_chats.times_shown, platform, "take your message")
+            told = functools.partial(chats.times_shown, platform, "take your message")
             await until(f"a word on {platform.name}", told)
     for platform in outage.chats:
         for name in (f"{platform.name}0", f"{platform.name}1"):
-            await faults_chats.is_answered(platform, name)
-            shown = faults_chats.times_shown(platform, answer_to(name))
+            await chats.is_answered(platform, name)
+            shown = chats.times_shown(platform, answer_to(name))
             require((shown, it.model.asked[name]) == (1, 1), f"{name} was answered twice")
 
 
@@ -153,13 +154,13 @@ STAGES: dict[str, Stage] = {
 
 
 async def staged(words: str, stages: Sequence[Stage], options: Options) -> None:
-    telegram, discord = chats = chat.Telegram(), faults_chats.Discord()
+    telegram, discord = platforms = chat.Telegram(), chats.Discord()
     async with (
-        faults_chats.running(telegram) as (one, env),
-        faults_chats.running(discord) as (other, more),
+        chats.running(telegram) as (one, env),
+        chats.running(discord) as (other, more),
         rig(options, one + other, env | more) as it,
     ):
-        outage = Outage(it, words, len(stages), chats)
+        outage = Outage(it, words, len(stages), platforms)
         with outage.fault:
             async with asyncio.TaskGroup() as group:
                 for stage in stages:

@@ -4,8 +4,9 @@ import contextlib
 import random
 import sqlite3
 
-from faults_rig import Case, Options, Rig, rig
 from harness import require
+
+from .rig import Case, Options, Rig, rig
 
 PAGE = 4096
 LOG_HEADER, FRAME = 32, 24 + PAGE

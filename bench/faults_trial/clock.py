@@ -12,8 +12,9 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
-from faults_rig import Case, Options, Rig, rig, until
 from harness import require
+
+from .rig import Case, Options, Rig, rig, until
 
 HOUR = 3600
 DAY = 24 * HOUR

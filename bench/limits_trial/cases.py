@@ -6,8 +6,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from harness import Exchange, head
-from limits_rig import Json, Refusal, Rig, calling, encoded, event
 from samples import docx, paragraph, pdf, png, xlsx
+
+from .rig import Json, Refusal, Rig, calling, encoded, event
 
 
 @dataclass
