@@ -225,7 +225,9 @@ fn report(
     let undone = match undone {
         [] => String::new(),
         lines => format!(
-            "[Changing git's config or hooks needs write_paths [\".git\"]. {} Tell the user.]\n",
+            "[Changing git's config or hooks needs write_paths [{}]. {} Tell the user, who can rename it back if \
+             the change was theirs.]\n",
+            git_dir(cx),
             crate::text::brief(&lines.join(" "), 400)
         ),
     };
@@ -247,6 +249,13 @@ fn report(
         Ending::Lost(error) => format!("[no exit code: {error}]"),
     };
     Output::error(spool.finish(&(undone + &end)))
+}
+
+/// As `write_paths` takes it. From a subfolder or a linked worktree it is not `.git`.
+fn git_dir(cx: &CallContext) -> serde_json::Value {
+    let found =
+        sandbox::Repository::around(&cx.work_dir, &cx.home.user).map_or(".git".into(), |it| it.common);
+    json!(found.strip_prefix(&cx.work_dir).unwrap_or(&found).to_string_lossy())
 }
 
 /// The exit code and the output in a command's result, if the command ran to its end.
@@ -289,7 +298,8 @@ fn advice(output: &str, config: &SandboxConfig, cx: &CallContext) -> Option<Stri
     let policy = Policy::new(&Request::default(), config, cx).ok()?;
     let more = backend.advice(&policy, &cx.work_dir).map(|more| format!(" {more}")).unwrap_or_default();
     Some(format!(
-        "[If the sandbox stopped this, ask for network or write_paths (\".git\" to change git's config or \
-         hooks). Credentials stay hidden.{more}]\n"
+        "[If the sandbox stopped this, ask for network or write_paths ({} to change git's config or \
+         hooks). Credentials stay hidden.{more}]\n",
+        git_dir(cx)
     ))
 }

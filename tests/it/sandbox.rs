@@ -314,6 +314,80 @@ async fn a_redirect_of_git_outlasts_neither_its_command_nor_a_call_that_is_dropp
     }
 }
 
+/// A script that says that it has come so far, and waits to be let on.
+fn pause(name: &str) -> String {
+    format!("touch {name}.waits; until [ -e {name}.goes ]; do sleep 0.01; done")
+}
+
+async fn paused(shell: &Shell, name: &str) {
+    while !shell.work(&format!("{name}.waits")).exists() {
+        tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+    }
+}
+
+#[actix::test]
+async fn a_command_does_not_vouch_for_what_one_beside_it_has_planted() {
+    for shell in Shell::sandboxed() {
+        shell.outside(NEW_REPOSITORY);
+        let plant = "echo . >.git/commondir; echo bad >.git/hooks/pre-commit || true";
+        let first = async {
+            shell.ok(&format!("{plant}; {}", pause("a"))).await;
+            shell.outside("touch b.goes");
+        };
+        let second = async {
+            paused(&shell, "a").await;
+            shell.ok(&format!("touch a.goes; {}; {plant}", pause("b"))).await
+        };
+        tokio::join!(first, second);
+        assert!(!shell.work(".git/commondir").exists() && !shell.work(".git/hooks/pre-commit").exists());
+    }
+}
+
+#[actix::test]
+async fn beside_a_long_command_an_approved_change_to_git_stays_and_opens_nothing() {
+    for shell in Shell::sandboxed() {
+        shell.outside(NEW_REPOSITORY);
+        // Git replaces the file, which takes a read-only mount off it.
+        let script = format!("{}; git config core.fsmonitor bad || true", pause("a"));
+        let approved = async {
+            paused(&shell, "a").await;
+            shell.call(json!({"argv": ["git", "config", "a.b", "c"], "write_paths": [".git"]})).await;
+            shell.outside("touch a.goes");
+        };
+        tokio::join!(shell.ok(&script), approved);
+        assert_eq!(shell.outside("git config a.b; git config core.fsmonitor || echo none"), "c\nnone\n");
+    }
+}
+
+#[actix::test]
+async fn under_bubblewrap_a_remote_that_the_user_adds_meanwhile_stays() {
+    let shell = Shell::under(SandboxBackend::Bubblewrap);
+    shell.outside(NEW_REPOSITORY);
+    let user = async {
+        paused(&shell, "a").await;
+        shell.outside("git remote add fork git@a.example:b.git; touch a.goes");
+    };
+    let script = pause("a");
+    tokio::join!(shell.ok(&script), user);
+    assert_eq!(shell.outside("git remote"), "fork\n");
+}
+
+#[actix::test]
+async fn one_hook_can_be_approved_and_in_a_subfolder_the_advice_names_the_git_directory() {
+    for mut shell in Shell::sandboxed() {
+        shell.outside(&format!("{NEW_REPOSITORY}; echo old >.git/hooks/pre-push; mkdir sub"));
+        let argv = ["sh", "-c", "echo new >.git/hooks/pre-push"];
+        shell.call(json!({"argv": argv, "write_paths": [".git/hooks/pre-push"]})).await;
+        assert_eq!(shell.outside("cat .git/hooks/pre-push"), "new\n");
+
+        let git = shell.work(".git");
+        shell.work_in(shell.work("sub"));
+        assert!(shell.sh("git config a.b c").await.text.contains(&json!(git).to_string()));
+        shell.call(json!({"argv": ["git", "config", "a.b", "c"], "write_paths": [git]})).await;
+        assert_eq!(shell.outside("git config a.b"), "c\n");
+    }
+}
+
 #[actix::test]
 async fn a_command_that_names_a_credential_file_of_the_work_directory_is_asked_about() {
     let shell = Shell::under(SandboxBackend::Bubblewrap);
