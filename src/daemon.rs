@@ -150,15 +150,20 @@ async fn run(home: Arc<Home>, config: Config, launch: Launch) -> Result<(), Star
 /// A damaged log has lost the latest commits, so the work that it shows as under way may have been done.
 fn open_database(path: PathBuf) -> Result<store::Db, StartError> {
     let failed = |source| StartError::Database { path: path.clone(), source };
-    match journal::start(&path) {
-        Err(store::StoreError::LogDamaged) => {
-            tracing::error!("the database's log is damaged, and its latest commits are lost");
-            store::log::cut_off_damage(&path, jiff::Timestamp::now()).map_err(failed)?;
-            halt_past_work(&path)?;
-            journal::start(&path).map_err(failed)
+    let mark = store::log::cut_mark(&path);
+    if !mark.exists() {
+        match journal::start(&path) {
+            Err(store::StoreError::LogDamaged) => {}
+            opened => return opened.map_err(failed),
         }
-        opened => opened.map_err(failed),
     }
+    tracing::error!("the database's log is damaged, and its latest commits are lost");
+    if matches!(store::open_writer(&path), Err(store::StoreError::LogDamaged)) {
+        store::log::cut_off_damage(&path, jiff::Timestamp::now()).map_err(failed)?;
+    }
+    halt_past_work(&path)?;
+    std::fs::remove_file(mark).map_err(cannot("remove the mark of a damaged log"))?;
+    journal::start(&path).map_err(failed)
 }
 
 /// One daemon per home. The kernel releases the lock however the process ends, but a child that was

@@ -106,6 +106,10 @@ impl Agent {
         if caller.key.is_some() && self.has_accepted(session.clone(), id.clone(), &request.content).await? {
             return self.follow(id, detail, after).await;
         }
+        // Its files would be saved before it is refused, again with each retry.
+        if let Some(error) = self.db().trouble().filter(|_| !request.attachments.is_empty()) {
+            return Err(error);
+        }
         let is_keyed = caller.key.is_some();
         let (agent, shell, (mut reply, replied)) = (self.clone(), caller.shell.clone(), oneshot::channel());
         // It goes on to the sessions' thread without coming back here, which saves waking three.

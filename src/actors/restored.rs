@@ -33,6 +33,7 @@ pub fn halt_past_work(database: &Path) -> Result<Halted, Error> {
         store::journal::append(&all, session, &step.entries)?;
     }
     let letters = store::chat::inbox::finish_all(&all)?;
+    store::chat::rooms::forget_last_seen(&all)?;
     let schedules = store::schedules::hold_overdue(&all, now())?;
     all.commit().map_err(StoreError::from)?;
     // Closing moves the write-ahead log into the file.

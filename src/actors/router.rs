@@ -40,7 +40,11 @@ impl Router {
         let read =
             move |db: &_| Ok((store::cooldowns::current(db, now())?, store::usage::totals(db, today.start)?));
         let (cooling, totals) = db.write(Durability::Committed, read).await?;
-        for total in totals.iter().filter(|total| total.quarter < today.end) {
+        for total in &totals {
+            if total.quarter >= today.end {
+                ledger.add_ahead(total.role, (&total.usage).into(), total.quarter);
+                continue;
+            }
             ledger.add(total.role, (&total.usage).into(), now());
             ledger.note_rate(&total.model, (&total.usage).into());
         }

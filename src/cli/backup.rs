@@ -13,6 +13,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use tokio::signal::unix::SignalKind;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
@@ -93,9 +94,11 @@ impl Backup {
         let file = tempfile::NamedTempFile::new_in(&folder).map_err(cannot("write in", &folder))?;
         let scratch = tempfile::tempdir_in(&home.root).map_err(cannot("write in", &home.root))?;
         let unfinished = (file.path().to_owned(), scratch.path().to_owned());
-        let _guard = signals::before_ending(move || {
-            let _ = (std::fs::remove_file(unfinished.0), std::fs::remove_dir_all(unfinished.1));
-        })?;
+        // Not a hang-up, which `nohup` may have asked to be ignored.
+        let _guard =
+            signals::before_ending(&[SignalKind::terminate(), SignalKind::interrupt()], move || {
+                let _ = (std::fs::remove_file(unfinished.0), std::fs::remove_dir_all(unfinished.1));
+            })?;
         let mut archive = Archive {
             zip: ZipWriter::new(BufWriter::new(file.as_file())),
             own: file.path(),

@@ -64,6 +64,11 @@ fn checksum<const N: usize>(before: &[u8; 8], parts: [&[u8]; N]) -> [u8; 8] {
     ((u64::from(first) << 32) | u64::from(second)).to_be_bytes()
 }
 
+/// It exists from before the log is cut until the work that the log showed has been halted.
+pub fn cut_mark(database: &Path) -> PathBuf {
+    database.with_file_name(KEPT_FOLDER).join("log-cut")
+}
+
 /// Keeps a copy of both files, and cuts the log where its damage begins. Nothing is changed unless
 /// the database is sound up to there. No connection may be open.
 pub fn cut_off_damage(database: &Path, now: jiff::Timestamp) -> Result<()> {
@@ -79,6 +84,7 @@ pub fn cut_off_damage(database: &Path, now: jiff::Timestamp) -> Result<()> {
     }
     File::open(folder.path())?.sync_all()?;
     std::fs::rename(folder.path(), kept.join(format!("{KEPT_PREFIX}{}", now.strftime("%Y%m%d-%H%M%S"))))?;
+    File::create(cut_mark(database))?;
     File::open(kept)?.sync_all()?;
     Ok(File::options().write(true).open(beside(database))?.set_len(sound)?)
 }

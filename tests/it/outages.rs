@@ -131,6 +131,27 @@ fn a_damaged_log_is_kept_and_reported_and_what_it_had_recorded_is_not_done_again
 }
 
 #[test]
+fn work_is_halted_also_if_the_start_that_cut_the_log_got_no_further() {
+    let (mut errand, _model) = start([shell("true")]);
+    let asking = errand.send("run");
+    errand.kill();
+    let mark = errand.write(errand::store::log::cut_mark(&errand.home.join("errand.db")), "");
+    errand.serve();
+    errand.wait(asking.id()).is("cancelled");
+    assert!(!mark.exists());
+}
+
+#[test]
+fn files_of_messages_that_are_refused_during_an_outage_are_not_kept() {
+    let (errand, _model) = start([]);
+    let _lock = lock(&errand);
+    refusal(&errand, "first");
+    let files = json!({"attachments": [{"name": "a.txt", "data": "YQ=="}]});
+    errand.message("hi", files).fetch().error(503, "storage");
+    assert!(!errand.home.join("outputs").exists());
+}
+
+#[test]
 fn a_log_whose_last_commit_is_torn_is_no_damage() {
     let (mut errand, _model) = start([say("Hello.")]);
     let run = errand.send("hi");

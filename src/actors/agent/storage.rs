@@ -19,8 +19,8 @@ impl Agent {
             let losses = store::log::kept_copies(&home.database()).into_iter().map(|folder| {
                 format!(
                     "The database's log was damaged, so its latest changes were lost. Runs under way were \
-                     cancelled and overdue schedules paused. The files as they were are in {}; remove \
-                     that folder to dismiss this.",
+                     cancelled, chat messages that waited were dropped, and overdue schedules paused. The \
+                     files as they were are in {}; remove that folder to dismiss this.",
                     folder.display()
                 )
             });

@@ -14,6 +14,8 @@ pub struct Ledger {
     day: Range<Millis>,
     everyone: Tally,
     guests: Tally,
+    /// What was spent on days that the clock has been set back from. It counts again if one returns.
+    ahead: Vec<(Millis, Role, Amount)>,
     /// What each run that has started subagents or media calls has spent together with them.
     families: HashMap<RunId, Amount>,
     /// The input of calls in flight, by the run whose budget they count against.
@@ -36,6 +38,7 @@ impl Ledger {
             zone,
             everyone: Tally::default(),
             guests: Tally::default(),
+            ahead: Vec::new(),
             families: HashMap::new(),
             in_flight: HashMap::new(),
             rates: HashMap::new(),
@@ -51,11 +54,19 @@ impl Ledger {
     /// years.
     fn tallies(&mut self, role: Role, now: Millis) -> impl Iterator<Item = (Scope, &mut Tally)> {
         if now < self.day.start - DAY {
+            let (at, guests) = (self.day.start, self.guests.spent);
+            self.ahead.extend([(at, Role::Guest, guests), (at, Role::Owner, self.everyone.spent - guests)]);
             self.day = day_of(now, &self.zone);
         } else if now >= self.day.end {
             self.families.clear();
             (self.day, self.everyone.spent, self.guests.spent) =
                 (day_of(now, &self.zone), Amount::default(), Amount::default());
+            for (_, role, amount) in self.ahead.extract_if(.., |(at, ..)| self.day.contains(at)) {
+                self.everyone.spent = self.everyone.spent + amount;
+                if role == Role::Guest {
+                    self.guests.spent = self.guests.spent + amount;
+                }
+            }
         }
         (role == Role::Guest)
             .then_some((Scope::GuestDay, &mut self.guests))
@@ -65,6 +76,11 @@ impl Ledger {
 
     pub fn add(&mut self, role: Role, amount: Amount, now: Millis) {
         self.tallies(role, now).for_each(|(_, tally)| tally.spent = tally.spent + amount);
+    }
+
+    /// For spending that is dated later than what [`Self::counted`] covers.
+    pub fn add_ahead(&mut self, role: Role, amount: Amount, at: Millis) {
+        self.ahead.push((at, role, amount));
     }
 
     pub fn add_to_family(&mut self, head: &RunId, amount: Amount) {
@@ -177,6 +193,17 @@ mod tests {
         assert!(ledger.in_flight.is_empty());
         assert!(reserve(&mut ledger, 51, late).is_none());
         assert!(reserve(&mut ledger, 100, midnight).is_some());
+    }
+
+    #[test]
+    fn a_wrong_clock_that_is_corrected_finds_the_days_spending_again() {
+        let (wrong, right) = (at("2020-01-01T12:00Z"), at("2027-03-14T12:00Z"));
+        let mut ledger = Ledger::new(TimeZone::UTC, wrong);
+        ledger.add_ahead(Role::Guest, tokens(100), right);
+        for now in [right, wrong, right] {
+            assert!(reserve(&mut ledger, 1, now).is_none());
+        }
+        assert!(reserve(&mut ledger, 100, right + DAY).is_some());
     }
 
     #[test]

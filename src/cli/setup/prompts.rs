@@ -17,7 +17,7 @@ pub fn item<T>(value: T, label: &str, hint: &str) -> Item<T> {
 /// Until the guard is dropped, a signal gives the terminal back as it is now and ends the process.
 pub fn restore_on_signal() -> io::Result<DropGuard> {
     let usual = termios::tcgetattr(stdin())?;
-    crate::cli::signals::before_ending(move || {
+    crate::cli::signals::before_ending(crate::frontends::tui::ENDING_SIGNALS, move || {
         let _ = crossterm::execute!(io::stderr(), crossterm::cursor::Show, crossterm::style::Print("\r\n"));
         let _ = termios::tcsetattr(stdin(), OptionalActions::Flush, &usual);
     })

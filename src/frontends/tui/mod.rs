@@ -19,7 +19,7 @@ mod transcript;
 
 pub use app::{App, Effect, Input, Start};
 pub use painter::{Painter, Screen, Traits};
-pub use terminal::{Terminal, ending_signal};
+pub use terminal::{ENDING_SIGNALS, Terminal, ending_signal};
 
 use super::socket::client::Client;
 use crate::actors::{fresh_ids, now};
@@ -73,7 +73,7 @@ pub async fn run(home: &Home, dir: PathBuf, session: Option<SessionId>) -> Resul
     let session = session.or_else(|| bookmark.adopt()).unwrap_or_else(|| fresh_ids().0);
     let (user, logs, nonce) = (home.user.clone(), home.logs(), crate::secrets::random_hex(8));
     let app = App::new(Start { session, dir, user, logs, shell: process_env(), nonce });
-    let signalled = ending_signal()?;
+    let signalled = ending_signal(ENDING_SIGNALS)?;
 
     let (listed, listings) = mpsc::unbounded_channel();
     let link = Link::Down(std::future::pending().boxed_local());

@@ -16,13 +16,16 @@ static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 static IS_APART: AtomicBool = AtomicBool::new(false);
 
 /// Waits for a signal that would have ended the process, and from now on does not.
-pub fn ending_signal() -> io::Result<impl Future<Output = ()>> {
-    let kinds = [SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt(), SignalKind::quit()];
-    let mut signals = kinds.into_iter().map(signal).collect::<io::Result<Vec<_>>>()?;
+pub fn ending_signal(kinds: &[SignalKind]) -> io::Result<impl Future<Output = ()> + use<>> {
+    let mut signals = kinds.iter().copied().map(signal).collect::<io::Result<Vec<_>>>()?;
     Ok(async move {
         futures_util::future::select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
     })
 }
+
+/// What ends a program that uses the terminal.
+pub const ENDING_SIGNALS: &[SignalKind] =
+    &[SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt(), SignalKind::quit()];
 
 pub struct Terminal(Painter);
 

@@ -32,6 +32,11 @@ pub fn see(db: &Connection, origin: &Origin, message: Option<i64>) -> Result<()>
     Ok(())
 }
 
+/// So that nothing is read again from a platform's history.
+pub fn forget_last_seen(db: &Connection) -> Result<()> {
+    Ok(db.execute("UPDATE chat_rooms SET last_seen = NULL", ()).map(drop)?)
+}
+
 pub fn session(db: &Connection, origin: &Origin) -> Result<Option<SessionId>> {
     let mut query = db.prepare_cached("SELECT session_id FROM chat_rooms WHERE origin = ?")?;
     Ok(query.query_row([origin.as_str()], |row| row.get::<_, String>(0)).optional()?.map(Into::into))

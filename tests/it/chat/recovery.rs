@@ -135,3 +135,21 @@ fn kills_at_arbitrary_moments_lose_and_repeat_no_run<D: Driver>() {
         assert_eq!(texts.len(), 1 + KILLS);
     }
 }
+
+#[test]
+fn after_a_restore_discords_history_is_not_carried_out_again() {
+    let mut stage = Stage::<super::discord::Discord>::start([say("One."), say("Two."), say("Three.")]);
+    stage.ask("one");
+    stage.rest();
+    stage.errand.cli(&["backup", "saved.zip"]).run().exits(0);
+    stage.ask("two");
+    stage.errand.kill();
+    stage.errand.cli(&["restore", "saved.zip"]).run().exits(0);
+    stage.serve();
+    stage.model.serve_any_conversation();
+    stage.ask("three");
+    assert_eq!(
+        (stage.model.last().count("three"), stage.texts(HOME)),
+        (1, ["One.", "Two.", "Three."].map(String::from).to_vec())
+    );
+}
