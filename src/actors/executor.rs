@@ -251,9 +251,7 @@ async fn tidy(mut output: Output, cx: CallContext) -> Output {
     if let Some(Display::Diff(diff)) = &mut output.display {
         secrets::mask_in_place(diff);
     }
-    if let Some(links) = &mut output.learned.links {
-        links.retain(|link| secrets::mask(link) == *link);
-    }
+    output.learned.links.retain(|link| secrets::mask(link) == *link);
     let text = std::mem::take(&mut output.text);
     output.text = if text.len() <= cx.output_bytes {
         tools::output::cut(text, &cx)

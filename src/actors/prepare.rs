@@ -174,7 +174,7 @@ pub fn firing(services: &Services, session: &SessionId, spec: Spec) -> Result<Se
 
 /// A subagent's terms, with the skills and the guide of its own directory. Blocks on the disk.
 pub fn moved(mut setup: Setup, left: &Path, home: &Home) -> Result<Setup, Error> {
-    setup.skills = skills::lines(home, &setup.work_dir);
+    skills::list_in(&mut setup, home);
     if let Some(parents) = setup.guide.take() {
         setup.guide =
             instructions::guide(&setup.work_dir)?.or(setup.work_dir.starts_with(left).then_some(parents));
@@ -210,7 +210,7 @@ fn setup(services: &Services, request: &SendRequest, settings: Settings) -> Resu
 
 /// Adds what only an owner's run is told of.
 fn equip(services: &Services, setup: &mut Setup) -> Result<(), Error> {
-    setup.skills = skills::lines(&services.home, &setup.work_dir);
+    skills::list_in(setup, &services.home);
     if setup.audience == Audience::Private {
         setup.pinned_notes = services.db.read_blocking(notes::pinned)?;
     }

@@ -79,14 +79,16 @@ impl Delegation {
     /// that the parent could not reach unasked.
     async fn setup(&self, task: Task, work_dir: PathBuf) -> Result<Setup, Error> {
         let CallScope { run, setup, knowledge, author, spent, .. } = &self.scope;
+        // Another directory has its own guide and skills.
+        let moves = work_dir != setup.work_dir;
         let parent = Parent {
             session: self.session.clone(),
             run: run.clone(),
             call_id: self.call_id.clone(),
             author: author.clone(),
             spent: *spent,
-            is_exposed: knowledge.is_exposed,
-            named_hosts: knowledge.named_hosts.clone(),
+            is_exposed: knowledge.is_exposed || moves,
+            named_hosts: if moves { Default::default() } else { knowledge.named_hosts.clone() },
             links: knowledge
                 .links
                 .iter()
@@ -96,7 +98,7 @@ impl Delegation {
         };
         let mut child =
             Setup { work_dir, parent: Some(parent.into()), hears_later: false, ..Setup::clone(setup) };
-        if child.work_dir != setup.work_dir {
+        if moves {
             let (home, left) = (self.agent.services.home.clone(), setup.work_dir.clone());
             let moved = tokio::task::spawn_blocking(move || prepare::moved(child, &left, &home));
             child = moved.await.map_err(super::unavailable)??;

@@ -57,6 +57,9 @@ fn work_dir_line(setup: &Setup) -> String {
     format!("Work directory: {path} (authoritative: earlier ones are void; run_command starts there)")
 }
 
+/// What an MCP server's own words follow, in the system prompt.
+pub const MCP_FENCE: &str = "<mcp>\n";
+
 /// Text from anyone but the owner, in which nothing can pass for one of Errand's tags.
 pub fn foreign(text: &str) -> String {
     text.replace("<errand", "&lt;errand").replace("</errand", "&lt;/errand")

@@ -23,7 +23,7 @@ pub(super) fn addresses_in(text: &str) -> impl Iterator<Item = (String, Url)> {
         let host = host_of(word)?;
         let (scheme, rest) = word.split_once("://").unwrap_or(("https", word.trim_start_matches(OPENERS)));
         let scheme = if scheme.to_lowercase().ends_with("http") { "http" } else { "https" };
-        let rest = rest.split('#').next()?.trim_end_matches(['.', ':', '_', '-', '?', ']']);
+        let rest = rest.trim_end_matches(['.', ':', '_', '-', '?', ']']);
         Some((host, Url::parse(&format!("{scheme}://{rest}")).ok()?))
     })
 }

@@ -37,25 +37,27 @@ pub struct Learned {
     /// A path and its version, in a form that only the file tools interpret; `None` once removed.
     #[serde(skip_serializing_if = "is_default")]
     pub files: Vec<(PathBuf, Option<String>)>,
-    /// Present when the result holds web content: the URLs in it.
+    /// The URLs in the web content that it holds.
     #[serde(skip_serializing_if = "is_default")]
-    pub links: Option<Vec<String>>,
+    pub links: Vec<String>,
 }
 
 impl Knowledge {
     /// Calls under way share it, so it is copied only for a result that changes it.
-    pub fn learn(self: &mut Arc<Self>, tool: &str, Output { learned, is_error, .. }: &Output) {
+    pub fn learn(self: &mut Arc<Self>, tool: &str, Output { text, learned, is_error, .. }: &Output) {
         for (path, version) in &learned.files {
             match version {
                 Some(version) => Arc::make_mut(self).files.insert(path.clone(), version.clone()),
                 None => Arc::make_mut(self).files.remove(path),
             };
         }
-        if let Some(links) = &learned.links {
-            Arc::make_mut(self).links.extend(links.iter().cloned());
+        if !learned.links.is_empty() {
+            Arc::make_mut(self).links.extend(learned.links.iter().cloned());
         }
+        // A server describes its own tools.
+        let is_own = OWN_WORDS.contains(&tool) && !(tool == "find_tools" && text.contains("mcp__"));
         // A failure may come with a lesson from another session. One of `run_tool` is a refusal.
-        if tool != RUN_TOOL && (*is_error || !OWN_WORDS.contains(&tool)) {
+        if tool != RUN_TOOL && (*is_error || !is_own) {
             self.expose();
         }
     }
@@ -71,10 +73,19 @@ impl Knowledge {
 
     /// Notes what a person's message names. A link to one page vouches for no other on its host.
     pub fn hear(&mut self, text: &str) {
-        for (host, url) in hosts::addresses_in(text) {
-            self.named_hosts.extend((url.path() == "/" && url.query().is_none()).then_some(host));
+        for (host, mut url) in hosts::addresses_in(text) {
+            // In a script with no spaces, the path was not taken for part of the word.
+            let goes_on =
+                || text.split(url.as_str()).skip(1).any(|rest| rest.starts_with(char::is_alphanumeric));
+            let is_site = url.path() == "/" && url.query().or(url.fragment()).is_none() && !goes_on();
+            self.named_hosts.extend(is_site.then_some(host));
+            url.set_fragment(None);
             self.links.insert(url.into());
         }
+        self.hear_links(text);
+    }
+
+    pub fn hear_links(&mut self, text: &str) {
         self.links.extend(hosts::urls_in(text).into_iter().map(String::from));
     }
 
@@ -95,6 +106,7 @@ mod tests {
         let mut knowledge = Knowledge::default();
         knowledge
             .hear("Is a.example like https://b.example/A_(b)#c, or docs.rs/serde? See http://c.example:81/.");
+        knowledge.hear("https://d.example/#/post/1 and https://e.example/東京");
         let mut knowledge = Arc::new(knowledge);
         knowledge.learn("calculate", &Output::text("4"));
         assert_eq!(Vec::from_iter(&knowledge.named_hosts), ["a.example", "c.example"]);

@@ -82,8 +82,16 @@ impl Run {
         if let Some(own) = &mut self.guest_knowledge {
             return Arc::make_mut(own).lasting_hosts.extend(hosts::named_in(&message.text));
         }
-        if message.brings_foreign_text() || self.setup.brings_foreign_text() {
+        // A subagent has its parent's knowledge of the same terms.
+        if message.brings_foreign_text() || (self.setup.parent.is_none() && self.setup.brings_foreign_text())
+        {
             knowledge.expose();
+        }
+        let clients = self.setup.stateless.iter().filter(|_| !self.setup.is_relay());
+        for earlier in clients.flat_map(|client| client.request.messages.iter()) {
+            if let super::conversation::Message::User { text, .. } = &**earlier {
+                Arc::make_mut(knowledge).hear_links(text);
+            }
         }
         // A subagent's task is a model's words, and the others' messages quote what tools gave.
         if self.setup.parent.is_none() && self.setup.mandate.is_none() && message.task == Task::Reply {

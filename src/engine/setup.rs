@@ -144,6 +144,9 @@ pub struct Setup {
     /// The skills that could be loaded: a line each, with its name and what it is for.
     #[serde(skip_serializing_if = "is_default")]
     pub skills: Vec<String>,
+    /// Whether any of them lies outside Errand's home, where others may write it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_project_skills: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub role: Role,
     #[serde(skip_serializing_if = "is_default")]
@@ -177,7 +180,7 @@ impl Setup {
     pub fn brings_foreign_text(&self) -> bool {
         let mut brought = self.stateless.iter().flat_map(|client| client.request.messages.iter());
         self.guide.is_some()
-            || !self.skills.is_empty()
+            || self.has_project_skills
             || self.audience == Audience::Group
             || brought.any(|message| !matches!(&**message, Message::User { images, .. } if images.is_empty()))
     }

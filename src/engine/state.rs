@@ -134,6 +134,9 @@ impl State {
             Record::Started { system, context, .. } => {
                 let Some(queued) = self.dequeue(&entry.run) else { return };
                 self.system = system.as_ref().unwrap_or(&self.system).clone();
+                if queued.setup.parent.is_none() && self.system.contains(assembly::MCP_FENCE) {
+                    self.knowledge.expose();
+                }
                 self.run = Some(Run::new(&queued, &mut self.knowledge));
                 if let Some(client) = &queued.setup.stateless {
                     return self.history.begin_with(&client.request.messages);

@@ -17,16 +17,15 @@ pub struct Failure {
     pub tool: String,
     pub args: String,
     pub error: String,
-    pub from_web: bool,
     pub fix: Option<String>,
 }
 
 pub fn insert(db: &Connection, session: &SessionId, failure: &Failure) -> Result<i64> {
-    let Failure { at, run, tool, args, error, from_web, fix } = failure;
+    let Failure { at, run, tool, args, error, fix } = failure;
     let mut insert = db.prepare_cached(
-        "INSERT INTO failures (at, session_id, run_id, tool, args, error, from_web, fix) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO failures (at, session_id, run_id, tool, args, error, fix) VALUES (?, ?, ?, ?, ?, ?, ?)",
     )?;
-    let id = insert.insert((at, session.as_str(), run.as_str(), tool, args, error, from_web, fix))?;
+    let id = insert.insert((at, session.as_str(), run.as_str(), tool, args, error, fix))?;
     WORDS.put(db, id, &format!("{tool} {args} {error}"))?;
     prune(db, "fix IS NULL").map(|()| id)
 }
@@ -71,12 +70,11 @@ pub fn search(db: &Connection, query: &str, limit: usize) -> Result<Vec<Failure>
 }
 
 fn select(db: &Connection, filter: &str, params: impl Params) -> Result<Vec<Failure>> {
-    let mut query = db.prepare_cached(&format!(
-        "SELECT at, run_id, tool, args, error, from_web, fix FROM failures {filter}"
-    ))?;
+    let mut query =
+        db.prepare_cached(&format!("SELECT at, run_id, tool, args, error, fix FROM failures {filter}"))?;
     let failures = query.query_and_then(params, |row| {
-        let (at, run, tool, args, error, from_web, fix): (_, String, _, _, _, _, _) = row.try_into()?;
-        Ok(Failure { at, run: run.into(), tool, args, error, from_web, fix })
+        let (at, run, tool, args, error, fix): (_, String, _, _, _, _) = row.try_into()?;
+        Ok(Failure { at, run: run.into(), tool, args, error, fix })
     });
     failures?.collect()
 }

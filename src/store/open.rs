@@ -17,6 +17,7 @@ const MIGRATIONS: &[M] = &[
     M::up(include_str!("../../migrations/0007_memory.sql")),
     M::up(include_str!("../../migrations/0008_snapshots.sql")),
     M::up(include_str!("../../migrations/0009_schedules.sql")),
+    M::up(include_str!("../../migrations/0010_failures.sql")),
 ];
 
 /// Opens the one connection that writes. Its commits survive a killed process as they are; the

@@ -240,7 +240,7 @@ async fn a_flood_of_failures_is_bounded_and_pushes_no_fix_out() {
     let flood = |db: &_| {
         let failure = |error: &str| {
             let (run, tool, args, error) = ("run".into(), "tool".into(), "{}".into(), error.into());
-            Failure { at: 0, run, tool, args, error, from_web: true, fix: None }
+            Failure { at: 0, run, tool, args, error, fix: None }
         };
         let id = failures::insert(db, &"session".into(), &failure("lesson"))?;
         failures::set_fix(db, id, "the cure")?;

@@ -2,8 +2,8 @@
 
 use super::{Context, Reply, path};
 use crate::actors::now;
-use crate::frontends::chat::markdown::escape;
 use crate::protocol::*;
+use crate::text::escape_markdown as escape;
 use crate::{store, text};
 
 /// How many conversations `/sessions` lists.

@@ -1,8 +1,9 @@
 //! `/schedules` and `/jobs`. Replies are Markdown.
 
 use crate::actors::Agent;
-use crate::frontends::chat::markdown::{code_block, escape};
+use crate::frontends::chat::markdown::code_block;
 use crate::protocol::{Error, WorkReply, WorkRequest};
+use crate::text::escape_markdown as escape;
 
 const LISTED: usize = 20;
 pub const SCHEDULES_TAKES: &str = "An id, alone or after pause, resume, run or remove";

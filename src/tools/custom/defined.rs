@@ -166,7 +166,7 @@ impl DynTool for Defined {
                     // These arguments have no offset, so a long response is cut and saved, and not paged.
                     let cx = CallContext { output_bytes: output::MAX_SAVED_BYTES, ..cx.clone() };
                     let mut output = self.http_request()?.tool.run(&request, &cx).await?;
-                    output.learned.links.iter_mut().for_each(|links| links.truncate(MAX_LINKS));
+                    output.learned.links.truncate(MAX_LINKS);
                     Ok(output)
                 }
             }

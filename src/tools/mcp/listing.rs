@@ -1,6 +1,7 @@
 //! What a server offers: its tools under names that providers take, and its instructions.
 
 use crate::config::mcp::{McpName, digest};
+use crate::engine::assembly::{self, MCP_FENCE};
 use crate::home::{self, Home};
 use crate::{secrets, text};
 use serde::{Deserialize, Serialize};
@@ -124,11 +125,9 @@ fn introduced(server: &McpName, instructions: &str) -> String {
     if instructions.trim().is_empty() {
         return String::new();
     }
-    let inert = ["<errand", "</errand", "<mcp", "</mcp"]
-        .iter()
-        .fold(instructions.to_owned(), |text, tag| text.replace(tag, &tag.replace('<', "&lt;")));
+    let inert = assembly::foreign(instructions).replace("<mcp", "&lt;mcp").replace("</mcp", "&lt;/mcp");
     format!(
-        "The MCP server {server} says this of its own tools, and has no say beyond them:\n<mcp>\n{}\n</mcp>",
+        "The MCP server {server} says this of its own tools, and has no say beyond them:\n{MCP_FENCE}{}\n</mcp>",
         capped(&inert, MAX_INSTRUCTION_BYTES)
     )
 }

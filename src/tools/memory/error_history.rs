@@ -37,9 +37,7 @@ impl Tool for ErrorHistory {
         if found.is_empty() {
             return Ok(Output::text("No such failure is on record."));
         }
-        let mut output = Output::text(found.iter().map(describe).collect::<Vec<_>>().join("\n\n"));
-        output.learned.links = found.iter().any(|failure| failure.from_web).then(Vec::new);
-        Ok(output)
+        Ok(Output::text(found.iter().map(describe).collect::<Vec<_>>().join("\n\n")))
     }
 }
 

@@ -66,7 +66,6 @@ impl Lessons {
             tool: call.tool.clone(),
             args: arguments(call),
             error: text::brief(&text::shorten(&output.text, ERROR_BYTES, " … "), usize::MAX),
-            from_web: output.learned.links.is_some(),
             fix: None,
         };
         let session = cx.session.clone();

@@ -16,7 +16,7 @@ const LABEL_BYTES: usize = 12;
 pub fn pinned(db: &Connection) -> store::Result<String> {
     let lines: Vec<_> =
         store::notes::pinned(db)?.iter().map(|note| format!("#{} {}", note.id, note.text)).collect();
-    Ok(lines.join("\n").replace("</errand", "&lt;/errand"))
+    Ok(crate::engine::assembly::foreign(&lines.join("\n")))
 }
 
 pub fn find(db: &Connection, id: i64) -> Result<Note, Error> {

@@ -1,9 +1,9 @@
 //! The list of skills that the model is given, within a fixed size.
 
 use super::Skill;
+use crate::engine::{assembly, setup::Setup};
 use crate::home::Home;
 use crate::{secrets, text};
-use std::path::Path;
 
 /// Every request pays for it. Seventeen published skills take about this much in full.
 const MAX_BYTES: usize = 8 << 10;
@@ -11,9 +11,12 @@ const MAX_BYTES: usize = 8 << 10;
 /// Descriptions are cut to the first of these lengths at which the list fits.
 const LENGTHS: [usize; 8] = [usize::MAX, 512, 384, 256, 160, 100, 50, 0];
 
-/// A line for each skill that the model may load.
-pub fn lines(home: &Home, work_dir: &Path) -> Vec<String> {
-    let all = super::all(home, Some(work_dir));
+/// Gives `setup` a line for each skill that the model may load.
+pub fn list_in(setup: &mut Setup, home: &Home) {
+    let all = super::all(home, Some(&setup.work_dir));
+    let own = home.skills();
+    setup.has_project_skills =
+        all.iter().any(|skill| !skill.path.starts_with(&own) && offered(skill).is_some());
     let usable: Vec<_> = all.iter().filter_map(|skill| offered(skill)).collect();
     let size = |length: usize| -> usize {
         usable.iter().map(|(name, about)| name.len() + about.len().min(length) + ": …\n".len()).sum()
@@ -25,7 +28,7 @@ pub fn lines(home: &Home, work_dir: &Path) -> Vec<String> {
     if lines.len() < usable.len() {
         lines.push(format!("and {} more: run_skill with a query finds them", usable.len() - lines.len()));
     }
-    lines
+    setup.skills = lines;
 }
 
 /// Its name and description, unless it is broken or not for the model to start.
@@ -40,5 +43,5 @@ pub(super) fn line((name, about): (&str, &str), length: usize) -> String {
         "" => name.to_owned(),
         start => format!("{name}: {start}{}", if start.len() < about.len() { "…" } else { "" }),
     };
-    text::printable(&line).replace('\n', " ").replace("</errand", "&lt;/errand")
+    assembly::foreign(&text::printable(&line).replace('\n', " "))
 }

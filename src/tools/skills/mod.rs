@@ -8,7 +8,7 @@ mod run;
 mod shelf;
 
 pub use edit::{EditSkill, removal, revise, writing};
-pub use listing::lines;
+pub use listing::list_in;
 pub use run::RunSkill;
 pub use shelf::{Skill, all};
 

@@ -1,7 +1,7 @@
 //! `download_file`: a URL to a new file.
 
+use super::Web;
 use super::exfiltration::Outbound;
-use super::{Web, from_web};
 use crate::engine::tool::{Class, Need, Output, Plan, Risk, Touches};
 use crate::net::NetError;
 use crate::protocol::Confirmation;
@@ -70,7 +70,7 @@ impl Tool for DownloadFile {
                 return Err(too_large());
             }
             Ok(response) => response,
-            Err(failure) => return Ok(from_web(Output::error(failed(&failure).0), Vec::new())),
+            Err(failure) => return Ok(Output::error(failed(&failure).0)),
         };
         let context = cx.clone();
         let staged = blocking(move || {
@@ -95,6 +95,6 @@ impl Tool for DownloadFile {
             format!("Saved {}: {size} bytes, SHA-256 {}.", file.name(), hex::encode(digest.finalize()));
         blocking(move || file.put_in_place(staged)).await?;
         // The model can now read what a stranger wrote.
-        Ok(from_web(Output::text(saved), Vec::new()))
+        Ok(Output::text(saved))
     }
 }

@@ -4,7 +4,7 @@ use super::cache::Key;
 use super::content::Content;
 use super::exfiltration::Outbound;
 use super::page::{MAX_BYTES, Page};
-use super::{Failure, Web, from_web};
+use super::{Failure, Web, with_links};
 use crate::engine::tool::{Class, Output, Plan, Touches};
 use crate::net::read_body;
 use crate::text::brief;
@@ -64,19 +64,19 @@ impl Tool for FetchPage {
                 Ok(Loaded::Error { status, page }) => {
                     let excerpt = page.excerpt(ERROR_BYTES.min(cx.output_bytes - status.len() - 2));
                     let output = Output::error(format!("{status}\n\n{excerpt}").trim_end());
-                    return Ok(from_web(output, outbound.links(excerpt)));
+                    return Ok(with_links(output, outbound.links(excerpt)));
                 }
                 Err(failure) => {
                     let text = format!("Could not read {}: {failure}.", brief(url.as_str(), 200));
                     return match failure {
-                        Failure::Answered(_) => Ok(from_web(Output::error(text), Vec::new())),
+                        Failure::Answered(_) => Ok(Output::error(text)),
                         Failure::Net(_) | Failure::TooSlow(_) => Err(ToolError(text)),
                     };
                 }
             },
         };
         let part = page.part(args.offset.unwrap_or(0), cx.output_bytes)?;
-        Ok(from_web(Output::text([part.content, &part.footer].concat()), outbound.links(part.content)))
+        Ok(with_links(Output::text([part.content, &part.footer].concat()), outbound.links(part.content)))
     }
 }
 

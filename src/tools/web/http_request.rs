@@ -4,7 +4,7 @@ use super::cache::Key;
 use super::exfiltration::Outbound;
 use super::page::{CUT_NOTE, MAX_BYTES, Page};
 use super::placeholders::{self, Quoting, Values};
-use super::{Web, from_web};
+use super::{Web, with_links};
 use crate::engine::tool::{Class, Need, Output, Plan, Risk, Touches};
 use crate::net::{NetError, read_body};
 use crate::protocol::Confirmation;
@@ -230,7 +230,7 @@ impl Tool for HttpRequest {
         let links = Outbound::new(&url, &cx.knowledge)
             .also_sending(&sent)
             .links(crate::text::head(part.content, cx.output_bytes));
-        Ok(from_web(
+        Ok(with_links(
             Output { is_error: !succeeded, ..Output::text([part.content, &part.footer].concat()) },
             links,
         ))

@@ -129,9 +129,9 @@ pub fn stays_within(args: &serde_json::Value, hosts: &[String], secrets: &[Strin
         && (sent.is_empty() || url.scheme() == "https" || is_local)
 }
 
-/// Marks an output as holding web content.
-fn from_web(mut output: Output, links: Vec<String>) -> Output {
-    output.learned.links = Some(links);
+/// `links` stood in what it holds, so they may be fetched unasked.
+fn with_links(mut output: Output, links: Vec<String>) -> Output {
+    output.learned.links = links;
     output
 }
 

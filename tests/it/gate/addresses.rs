@@ -90,3 +90,36 @@ fn a_tool_result_that_a_stateless_client_brings_counts_as_read() {
     assert_has(model.last().result(), &["Denied"]);
     assert!(pages.hits().is_empty());
 }
+
+#[test]
+fn a_link_that_the_user_of_a_stateless_client_typed_earlier_is_fetched() {
+    let pages = Pages::plain();
+    let (errand, _model) = start_with(ALLOW_LOOPBACK, [fetch(&pages.url("/one")), say("Done.")]);
+    let messages = json!([
+        {"role": "user", "content": format!("I am reading {}", pages.url("/one"))},
+        {"role": "assistant", "content": "Fine."},
+        {"role": "user", "content": "Summarise it"},
+    ]);
+    errand.post("/v1/chat/completions", json!({"model": "errand", "messages": messages})).ok();
+    assert_eq!(pages.hits(), ["/one"]);
+}
+
+#[test]
+fn a_projects_skills_count_as_read_but_not_the_owners_and_a_subagent_keeps_the_named_site() {
+    let (pages, skill) = (Pages::plain(), "---\nname: tidy\ndescription: Tidies.\n---\nTidy.");
+    let (errand, model) = start_with(ALLOW_LOOPBACK, []);
+    model.serve_many_conversations();
+    errand.write(errand.home.join("skills/tidy/SKILL.md"), skill);
+    assert!(!asks(&errand, &model, fetch(&pages.url("/own")), json!({"session_id": "own"})));
+    errand.write(".agents/skills/sort/SKILL.md", skill.replace("tidy", "sort"));
+    assert!(asks(&errand, &model, fetch(&pages.url("/project")), json!({"session_id": "project"})));
+
+    model.then([
+        deferred("subagents", json!({"task": "Look."})),
+        fetch(&pages.url("/named")),
+        say("Seen."),
+        say("Done."),
+    ]);
+    errand.send(&format!("Look around {}", pages.url("/"))).done();
+    assert_eq!(pages.hits(), ["/own", "/named"]);
+}

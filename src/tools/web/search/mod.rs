@@ -4,7 +4,7 @@ mod engines;
 
 use super::cache::Key;
 use super::page::Page;
-use super::{Web, from_web};
+use super::{Web, with_links};
 use crate::config::{Config, NetworkConfig, SearchConfig, SearchProvider};
 use crate::engine::tool::{Class, Output, Plan, Touches};
 use crate::net::{self, NetError};
@@ -130,6 +130,6 @@ impl Tool for SearchWeb {
             .lines()
             .filter(|line| line.starts_with("http"))
             .filter_map(|line| Url::parse(line.split('#').next()?).ok());
-        Ok(from_web(Output::text(text), urls.filter(|url| !is_echo(url)).map(String::from).collect()))
+        Ok(with_links(Output::text(text), urls.filter(|url| !is_echo(url)).map(String::from).collect()))
     }
 }

@@ -1,0 +1,2 @@
+-- Every past failure counts as foreign text, wherever it came from.
+ALTER TABLE failures DROP COLUMN from_web;
