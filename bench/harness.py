@@ -24,10 +24,16 @@ LINE_LIMIT = 64 << 20
 Headers = Mapping[str, str]
 
 
+def program(path: str) -> Path:
+    if not Path(path).is_file():
+        raise argparse.ArgumentTypeError(f"there is no {path}")
+    return Path(path).resolve()
+
+
 def arguments(description: str | None) -> argparse.ArgumentParser:
     """The options that every benchmark takes."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--binary", required=True, type=lambda path: Path(path).resolve())
+    parser.add_argument("--binary", required=True, type=program)
     parser.add_argument("--quick", action="store_true", help="small sizes, to check the script")
     return parser
 
