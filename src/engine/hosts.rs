@@ -13,6 +13,9 @@ const FILE_ENDINGS: [&str; 20] = [
 /// Markup and punctuation that may stand before a name.
 const OPENERS: [char; 4] = ['[', '_', '-', ':'];
 
+/// Well over a scheme, the longest host name and a port.
+const MAX_SITE_BYTES: usize = 1024;
+
 pub(super) fn named_in(text: &str) -> impl Iterator<Item = String> {
     words(text).filter_map(host_of)
 }
@@ -26,6 +29,17 @@ pub(super) fn addresses_in(text: &str) -> impl Iterator<Item = (String, Url)> {
         let rest = rest.trim_end_matches(['.', ':', '_', '-', '?', ']']);
         Some((host, Url::parse(&format!("{scheme}://{rest}")).ok()?))
     })
+}
+
+/// Each `http://HOST/` or `https://HOST/` in the text that a letter or a digit follows.
+pub(super) fn sites_with_paths(text: &str) -> std::collections::BTreeSet<&str> {
+    let site_at = |(at, _)| {
+        let rest = text.split_at(at).1;
+        let (slash, _) = crate::text::head(rest, MAX_SITE_BYTES).match_indices('/').nth(2)?;
+        let (site, path) = rest.split_at(slash + 1);
+        path.starts_with(char::is_alphanumeric).then_some(site)
+    };
+    text.match_indices("http").filter_map(site_at).collect()
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {

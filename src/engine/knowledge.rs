@@ -73,10 +73,10 @@ impl Knowledge {
 
     /// Notes what a person's message names. A link to one page vouches for no other on its host.
     pub fn hear(&mut self, text: &str) {
+        // In a script with no spaces, a path is not taken for part of the word.
+        let with_paths = std::cell::LazyCell::new(|| hosts::sites_with_paths(text));
         for (host, mut url) in hosts::addresses_in(text) {
-            // In a script with no spaces, the path was not taken for part of the word.
-            let goes_on =
-                || text.split(url.as_str()).skip(1).any(|rest| rest.starts_with(char::is_alphanumeric));
+            let goes_on = || with_paths.contains(url.as_str());
             let is_site = url.path() == "/" && url.query().or(url.fragment()).is_none() && !goes_on();
             self.named_hosts.extend(is_site.then_some(host));
             url.set_fragment(None);
